@@ -1,0 +1,100 @@
+"""Drive an algorithm's state from Python, one call at a time, for a batch of runs."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qbandit_gym._compiled import by_ndim, compiled, kernel
+from qbandit_gym._compiled.random import Salt, stream_key
+from qbandit_gym.problems.outcomes import Outcomes
+from qbandit_gym.problems.problem import Problem
+
+_AGENT = int(Salt.AGENT)
+
+
+def _store_arm(action: int, actions: np.ndarray, run: int) -> None:
+    actions[run] = action
+
+
+def _store_ket(action: np.ndarray, actions: np.ndarray, run: int) -> None:
+    for i in range(len(action)):
+        actions[run, i] = action[i]
+
+
+_store = by_ndim(scalar=_store_arm, vector=_store_ket)
+
+
+@compiled
+class Turns(NamedTuple):
+    """An algorithm's state, with the unfinished batch and the clock of each run."""
+
+    state: Any
+    outcomes: Outcomes
+    actions: np.ndarray
+    shots_left: np.ndarray
+    rounds_played: np.ndarray
+
+    def restart(self, run: int, seed: np.uint64) -> None:
+        self.state.start(run, stream_key(seed, _AGENT))
+        self.shots_left[run] = self.rounds_played[run] = 0
+
+    def propose(self, run: int) -> int:
+        """Leave the next action in `actions`, and return how many shots of it are wanted."""
+        if self.shots_left[run] == 0:
+            action, shots = self.state.choose(run, self.rounds_played[run])
+            _store(action, self.actions, run)
+            self.shots_left[run] = shots
+        return self.shots_left[run]
+
+    def absorb(self, run: int, action: Any, outcome: int, count: int) -> None:
+        self.state.learn(run, action, outcome, count)
+        self.rounds_played[run] += count
+        self.shots_left[run] = max(self.shots_left[run] - count, 0)
+
+
+@kernel
+def _restart(turns: Turns, runs: np.ndarray, seeds: np.ndarray) -> None:
+    for i in range(len(runs)):
+        turns.restart(runs[i], seeds[i])
+
+
+@kernel
+def _absorb_reward(turns: Turns, action: Any, reward: float, count: int) -> int:
+    outcome = turns.outcomes.outcome_of_reward(action, reward)
+    if outcome >= 0 and count > 0:
+        turns.absorb(0, action, outcome, count)
+    return outcome
+
+
+_propose = kernel(Turns.propose)
+
+
+class Learners:
+    """`Turns` with its kernels bound, so that a call costs a fraction of a microsecond."""
+
+    def __init__(self, problem: Problem, state: Any, runs: int) -> None:
+        self.turns = Turns(
+            state,
+            problem.arms.outcome_table,
+            problem.arms.empty_actions(runs),
+            np.zeros(runs, np.int64),
+            np.zeros(runs, np.int64),
+        )
+
+    def restart(self, runs: np.ndarray, seeds: np.ndarray) -> None:
+        _restart(self.turns, runs, seeds)
+
+    @functools.cached_property
+    def propose(self) -> Callable[[Turns, int], int]:
+        """(turns, run) -> shots."""
+        return _propose.bind(self.turns, 0)
+
+    @functools.cached_property
+    def absorb_reward(self) -> Callable[[Turns, Any, float, int], int]:
+        """(turns, action, reward, count) -> outcome, for run 0. With -1, nothing was learned."""
+        return _absorb_reward.bind(self.turns, self.turns.actions[0], 0.0, 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"turns": self.turns}

@@ -1,0 +1,211 @@
+"""The base class, which turns one algorithm into every interface that users call."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from qbandit_agents._learners import Learners
+from qbandit_agents._predict import Episodes
+from qbandit_gym import registry
+from qbandit_gym._compiled.random import seed_array
+from qbandit_gym.checks import InputError, whole_number
+from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.problems.problem import Problem, problem_of
+
+_FIRST = np.zeros(1, np.int64)
+
+
+class Agent(ABC):
+    """A bandit algorithm on one problem.
+
+    A subclass gives `new_state`, which returns a `@compiled` NamedTuple of arrays with a leading
+    run axis and three methods:
+
+    - `start(run, key)` forgets everything; `key` begins the run's random stream.
+    - `choose(run, rounds_played)` returns an action and how many shots of it to take.
+    - `learn(run, action, outcome, count)` takes in `count` shots that gave one outcome.
+
+    Attributes:
+        plans_batches: Whether `choose` may ask for more than one shot. If so, `learn` must come to
+            the same state whether a batch arrives shot by shot or as totals.
+        options: The keyword arguments that the agent was built with.
+    """
+
+    name: ClassVar[str]
+    plans_batches = False
+    options: dict[str, Any]
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        agent = super().__new__(cls)
+        agent.options = {key: value for key, value in options.items() if key != "problem"}
+        return agent
+
+    def __init__(self, problem: Any) -> None:
+        """Take an environment, a vector environment or a problem."""
+        self.problem: Problem = problem_of(problem)
+        if objection := self.objection(self.problem):
+            able = ", ".join(registry.names_that_can_play(self.problem))
+            raise InputError(
+                f"{type(self).__name__} cannot play this problem: {objection}. These can: {able}."
+            )
+        self._is_finite = isinstance(self.problem.arms, FiniteArms)
+        self._learners: Learners | None = None
+        self._seed: np.ndarray | None = None
+        self._predicting: Episodes | None = None
+        self._played = 0
+
+    @classmethod
+    def objection(cls, problem: Problem) -> str | None:
+        """Return why the algorithm cannot play `problem`, or None. It must be quick."""
+        return None
+
+    @abstractmethod
+    def new_state(self, runs: int) -> Any:
+        """Allocate the algorithm's state for `runs` independent runs."""
+
+    @abstractmethod
+    def _recommend(self, state: Any) -> Any:
+        """Return the action that run 0 of `state` believes best, leaving `state` as it is."""
+
+    def _check_told(self, action: Any) -> None:  # noqa: B027
+        """Raise an `InputError` if the algorithm can make no use of data from `action`."""
+
+    @property
+    def state(self) -> Any:
+        """What the agent has learned since `reset`, as run 0 of the algorithm's state."""
+        return self._started().turns.state
+
+    @property
+    def rounds_left(self) -> int:
+        """The rounds of the horizon that no data has been given for yet."""
+        return max(self.problem.horizon - self._played, 0)
+
+    def reset(self, seed: int | None = None) -> None:
+        """Forget everything. The same seed as the environment's is safe: it is salted apart."""
+        self._seed = seed_array(seed)
+        self._learners = self._learners or Learners(self.problem, self.new_state(1), 1)
+        self._learners.restart(_FIRST, self._seed)
+        self._predicting, self._played = None, 0
+
+    def act(self) -> Any:
+        """Return the next action. It stays the same until `update` or `tell` is called."""
+        return self._propose()[0]
+
+    def update(self, action: Any, reward: float) -> None:
+        """Learn that `action` gave `reward`."""
+        action = self.problem.arms.check_action(action)
+        self._check_told(action)
+        self._absorb(action, reward, 1)
+
+    def ask(self, min_shots: int = 1, max_shots: int | None = None) -> tuple[Any, int]:
+        """Return the next action and how many shots of it to take, never past the horizon."""
+        least = whole_number("min_shots", min_shots, 1)
+        most = (
+            self.rounds_left if max_shots is None else whole_number("max_shots", max_shots, least)
+        )
+        action, shots = self._propose()
+        return action, min(max(shots, least), most, self.rounds_left)
+
+    def tell(
+        self, action: Any, rewards: Any = None, *, counts: Mapping[float, int] | None = None
+    ) -> None:
+        """Learn from any number of shots of any action: their `rewards`, or `counts` of each.
+
+        If any of it is refused, nothing is learned.
+        """
+        action = self.problem.arms.check_action(action)
+        self._check_told(action)
+        totals = _totals(rewards, counts)
+        outcomes = [self._absorb(action, reward, 0) for reward, _ in totals]
+        for _, (reward, count) in sorted(zip(outcomes, totals)):
+            self._absorb(action, reward, count)
+
+    def best_action(self) -> Any:
+        """Return the action that the data so far make look best, with no thought of exploring."""
+        return self.problem.arms.check_action(self._recommend(self.state))
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[np.ndarray, Any]:
+        """Act like a Stable-Baselines3 model, on one observation or a batch.
+
+        Each row gets an agent of its own, which learns within the episode from the rewards in
+        the observations. Exploring is the algorithm, so `deterministic` changes nothing.
+        """
+        rows = np.array(observation, np.float32, order="C", ndmin=2)
+        # Loops written for memoryless models drop the state, so the last one is kept here too.
+        episodes = state if isinstance(state, Episodes) else self._predicting
+        if episodes is None or episodes.runs != len(rows):
+            seed = seed_array(None) if self._seed is None else self._seed
+            episodes = Episodes(self.problem, self.new_state(len(rows)), len(rows), seed)
+        actions = episodes.advance(rows, episode_start)
+        self._predicting = episodes
+        return (actions if np.ndim(observation) > 1 else actions[0, ...]), episodes
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{key}={value!r}" for key, value in self.options.items())
+        return f"{type(self).__name__}({options})"
+
+    def _started(self) -> Learners:
+        if self._learners is None:
+            self.reset()
+        return self._learners  # type: ignore[return-value]
+
+    def _propose(self) -> tuple[Any, int]:
+        if self._played >= self.problem.horizon:
+            raise InputError(
+                f"All {self.problem.horizon:,} rounds of the horizon are played. Call the agent's "
+                "reset() for a new episode, or best_action() for its recommendation."
+            )
+        learners = self._learners or self._started()
+        turns = learners.turns
+        shots = learners.propose(turns, 0)
+        return (turns.actions.item(0) if self._is_finite else turns.actions[0].copy()), shots
+
+    def _absorb(self, action: Any, reward: Any, count: int) -> int:
+        """Learn `count` shots with one reward, and return the index of that outcome."""
+        learners = self._learners or self._started()
+        value = reward if type(reward) is float else _as_reward(reward)
+        outcome = learners.absorb_reward(learners.turns, action, value, count)
+        if outcome < 0:
+            possible = ", ".join(f"{r:.6g}" for r in self.problem.arms.outcomes(action))
+            raise InputError(
+                f"That action cannot give the reward {reward!r}: its outcomes are {possible}. "
+                "Pass single, unscaled rewards; totals go in tell(action, counts=...)."
+            )
+        self._played += count
+        return outcome
+
+
+def needs_finite_arms(problem: Problem) -> str | None:
+    """The objection of algorithms that keep something for each arm."""
+    return None if isinstance(problem.arms, FiniteArms) else "it needs a finite list of arms"
+
+
+def _as_reward(value: Any) -> float:
+    array = np.asarray(value)
+    return float(array.item()) if array.size == 1 and array.dtype.kind in "fiub" else math.nan
+
+
+def _totals(rewards: Any, counts: Any) -> list[tuple[Any, int]]:
+    if (rewards is None) == (counts is None):
+        raise InputError("Pass either the rewards or counts={reward: how many}, and not both.")
+    if isinstance(rewards, Mapping):
+        counts = rewards
+    if counts is None:
+        array = np.asarray(
+            list(rewards) if np.iterable(rewards) and not np.ndim(rewards) else rewards
+        )
+        if array.dtype.kind not in "fiub":
+            raise InputError(f"Rewards must be real numbers, not {array.dtype} values.")
+        return list(zip(*(part.tolist() for part in np.unique(array, return_counts=True))))
+    if not isinstance(counts, Mapping):
+        raise InputError("counts must map each reward to how often it came, as in {1: 97, 0: 3}.")
+    return [(key, whole_number(f"counts[{key!r}]", n, 0, 2**53)) for key, n in counts.items()]

@@ -1,0 +1,62 @@
+"""Gymnasium environments for multi-armed quantum bandits. Importing registers their ids."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from qbandit_gym.checks import InputError
+from qbandit_gym.envs.ids import make_problem, register_ids
+
+if TYPE_CHECKING:
+    from qbandit_gym import lab, theory
+    from qbandit_gym.envs.sb3 import make_sb3_vec
+    from qbandit_gym.experiments.comparison import compare
+    from qbandit_gym.experiments.simulation import simulate
+    from qbandit_gym.experiments.sweeps import load, report, sweep
+    from qbandit_gym.experiments.worst_case import worst_case
+    from qbandit_gym.quantum.states import bloch_state
+    from qbandit_gym.rl.policy import Policy
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "Policy",
+    "bloch_state",
+    "compare",
+    "lab",
+    "load",
+    "make_problem",
+    "make_sb3_vec",
+    "report",
+    "simulate",
+    "sweep",
+    "theory",
+    "worst_case",
+]
+
+# Numba, pandas and PyTorch take seconds to import, so these names load on first use.
+_HOMES = {
+    "Policy": "rl.policy",
+    "bloch_state": "quantum.states",
+    "compare": "experiments.comparison",
+    "load": "experiments.sweeps",
+    "make_sb3_vec": "envs.sb3",
+    "report": "experiments.sweeps",
+    "simulate": "experiments.simulation",
+    "sweep": "experiments.sweeps",
+    "worst_case": "experiments.worst_case",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+register_ids()

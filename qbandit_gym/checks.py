@@ -1,0 +1,71 @@
+"""Checks on what users type, with errors that name the cause and the remedy."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Collection, Iterable
+from typing import Any
+
+MEMORY_LIMIT = 8 * 2**30
+
+
+class InputError(ValueError):
+    """A mistake in the caller's input. Nothing was changed."""
+
+
+def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
+    """Return `value` as an int within bounds. Whole floats such as 1e6 count."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and (isinstance(value, numbers.Integral) or float(value).is_integer())):
+        raise InputError(f"{name} must be a whole number, not {value!r}.")
+    if value < low:
+        raise InputError(f"{name} must be at least {low:,}, not {value!r}.")
+    if high is not None and value > high:
+        raise InputError(f"{name}={value!r} is past the limit: it must be at most {high:,}.")
+    return int(value)
+
+
+def real_number(
+    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, strict: bool = False
+) -> float:
+    """Return `value` as a finite float from `low` to `high`; `strict` leaves out both ends."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite real number, not {value!r}.")
+    number = float(value)
+    if not (low < number < high if strict else low <= number <= high):
+        bounds = [f"{'above' if strict else 'at least'} {low:g}"] if low > -math.inf else []
+        bounds += [f"{'below' if strict else 'at most'} {high:g}"] if high < math.inf else []
+        raise InputError(f"{name} must be {' and '.join(bounds)}, not {value!r}.")
+    return number
+
+
+def suggestion(typed: object, choices: Iterable[str]) -> str:
+    """Return a sentence that offers the nearest of `choices`, or lists them all."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    near = difflib.get_close_matches(str(typed).lower(), by_lower_case, n=1)
+    if near:
+        return f"Did you mean {by_lower_case[near[0]]!r}?"
+    return f"Choose from: {', '.join(by_lower_case.values()) or '(none)'}."
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    """Return `value` if it is among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"Unknown {name} {value!r}. {suggestion(value, choices)}")
+    return value
+
+
+def known_options(owner: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse the first name in `given` that `owner` does not take."""
+    for name in given:
+        if name not in known:
+            raise InputError(f"{owner} has no option {name!r}. {suggestion(name, known)}")
+
+
+def require_memory(n_bytes: float, what: str, remedy: str) -> None:
+    """Refuse a job before it allocates more than `MEMORY_LIMIT`."""
+    if n_bytes > MEMORY_LIMIT:
+        raise InputError(
+            f"{what} would take {n_bytes / 2**30:,.1f} GiB, past the limit of "
+            f"{MEMORY_LIMIT // 2**30} GiB. {remedy}"
+        )

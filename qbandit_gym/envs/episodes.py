@@ -1,0 +1,110 @@
+"""The core of every environment: a batch of episodes, each with its own hidden state."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qbandit_gym._compiled import by_ndim, compiled, kernel
+from qbandit_gym.checks import InputError, known_options, require_memory
+from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.problems.bandits import Bandits, FiniteBandits
+from qbandit_gym.problems.observations import Observer, make_observer, observer_bytes_per_run
+from qbandit_gym.problems.outcomes import Outcomes
+from qbandit_gym.problems.task import Task
+
+
+def _count_arm(action: int, counts: np.ndarray) -> None:
+    counts[action] += 1
+
+
+def _count_nothing(action: np.ndarray, counts: np.ndarray) -> None:
+    pass
+
+
+_count = by_ndim(scalar=_count_arm, vector=_count_nothing)
+
+
+@compiled
+class Rounds(NamedTuple):
+    """What a step reads and writes."""
+
+    bandits: Any
+    observer: Observer
+    outcomes: Outcomes
+    counts: np.ndarray  # (runs, arms); no columns for Rank1
+    left: np.ndarray  # rounds left in each run; 0 before its first reset too
+    horizon: int
+
+    def play(self, run: int, action: Any) -> tuple[float, float]:
+        """Play one round, and return its reward and its gap."""
+        setting = self.bandits.aim(run, action)
+        outcome = self.bandits.fire(run, setting)
+        _count(action, self.counts[run])
+        self.left[run] -= 1
+        value = self.outcomes.value(action, outcome)
+        self.observer.record(run, action, value, self.left[run] / self.horizon)
+        return self.outcomes.reward(action, outcome), setting[0]
+
+
+@kernel
+def _restart(rounds: Rounds, runs: np.ndarray) -> None:
+    for run in runs:
+        rounds.observer.clear(run)
+        rounds.counts[run, :] = 0
+        rounds.left[run] = rounds.horizon
+
+
+class Episodes:
+    """`size` episodes of a task. `rounds` is what kernels step; `states` holds the hidden states."""
+
+    def __init__(self, task: Task, size: int) -> None:
+        problem = task.problem
+        require_memory(
+            size
+            * (Bandits.bytes_per_run(task) + observer_bytes_per_run(problem, task.observation)),
+            f"{size:,} environments of this size",
+            "Use fewer environments, fewer arms or observation='last'.",
+        )
+        n_arms = problem.arms.n_arms if isinstance(problem.arms, FiniteArms) else 0
+        self.task = task
+        self.bandits = Bandits(task, size)
+        self.states = np.zeros((size, *task.state_class.shape), np.complex128)
+        self.rounds = Rounds(
+            self.bandits.core,
+            make_observer(problem, task.observation, size),
+            problem.arms.outcome_table,
+            np.zeros((size, n_arms), np.int64),
+            np.zeros(size, np.int64),
+            problem.horizon,
+        )
+
+    def state_from(self, options: Mapping[str, Any] | None, *other: str) -> np.ndarray | None:
+        """Check the options of `reset`, and return their state as a stack of one, if any."""
+        if options is not None and not isinstance(options, Mapping):
+            raise InputError(f"reset's options must be a dict, not {type(options).__name__}.")
+        known_options("reset", options or (), ["state", *other])
+        if not options or options.get("state") is None:
+            return None
+        return self.task.state_class.admit(options["state"])[None]
+
+    def restart(self, runs: np.ndarray, seeds: np.ndarray, states: np.ndarray | None) -> None:
+        """Begin new episodes in `runs`. Without `states`, each seed draws its own."""
+        if states is None:
+            states = self.task.source.draw(seeds)
+        self.bandits.load(runs, seeds, states)
+        self.states[runs] = states
+        _restart(self.rounds, runs)
+
+    def solution(self, runs: Any, *, final: bool) -> dict[str, np.ndarray]:
+        """Return fresh arrays for the info of a reset, or of the last step."""
+        bandits = self.bandits
+        info = {
+            "optimal_value": bandits.optimal_values[runs],
+            "optimal_action": bandits.optimal_actions[runs],
+        }
+        if isinstance(bandits.core, FiniteBandits):
+            info["gaps"] = bandits.core.table[runs, :, 0]
+            if final:
+                info["counts"] = self.rounds.counts[runs]
+        return {key: value.copy() for key, value in info.items()}

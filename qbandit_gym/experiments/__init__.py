@@ -1,0 +1,1 @@
+"""Play agents on tasks, and compare, store and report their regret."""

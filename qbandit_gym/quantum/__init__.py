@@ -1,0 +1,1 @@
+"""Quantum mechanics on arrays: states, observables, Pauli strings and the Born rule."""
