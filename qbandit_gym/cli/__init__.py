@@ -1,0 +1,54 @@
+"""The `qbandit` command. A user's mistake gets one line and exit status 2."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+import qbandit_gym
+from qbandit_gym.checks import InputError
+from qbandit_gym.cli.listing import list_all
+from qbandit_gym.cli.run import run
+
+commands = [list_all, run]
+try:  # TEMPORARY
+    from qbandit_gym.cli.sweep import report, sweep
+
+    commands += [sweep, report]
+except ImportError:
+    pass
+try:  # TEMPORARY
+    from qbandit_gym.cli.reproduce import reproduce
+
+    commands += [reproduce]
+except ImportError:
+    pass
+
+
+@click.group(commands=commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(qbandit_gym.__version__, prog_name="qbandit-gym")
+def qbandit() -> None:
+    """Compare agents on multi-armed quantum bandits."""
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    try:
+        return qbandit.main(args, "qbandit", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        return 0
+    except click.ClickException as error:
+        return _fail(error.format_message(), error.exit_code)
+    except InputError as error:
+        return _fail(str(error), 2)
+    except click.Abort:
+        _fail("interrupted", 130)
+        sys.stdout.flush()
+        os._exit(130)  # a normal exit could wait for, or crash under, a thread that is compiling
+
+
+def _fail(message: str, status: int) -> int:
+    click.echo(f"qbandit: {' '.join(message.splitlines())}", err=True)
+    return status

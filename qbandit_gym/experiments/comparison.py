@@ -1,0 +1,143 @@
+"""`compare`: several contestants on the same hidden states."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qbandit_gym import registry
+from qbandit_gym.checks import InputError, suggestion
+from qbandit_gym.envs.ids import make_task
+from qbandit_gym.experiments.contestants import name_of, player_for
+from qbandit_gym.experiments.simulation import Result, check_runs, play
+from qbandit_gym.experiments.tables import regret_table
+from qbandit_gym.problems.task import Task
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+
+class Study(Mapping[Any, Result]):
+    """The results of `compare`. Printing it gives a table.
+
+    `study["ucb"]` is a contestant's result at the longest horizon, `study["ucb", 100]` at another.
+    """
+
+    def __init__(self, results: list[Result]) -> None:
+        self.results = results
+        self.horizons = sorted({result.horizon for result in results})
+        self._by_key = {(result.agent, result.horizon): result for result in results}
+        self._labels = list(dict.fromkeys(result.agent for result in results))
+
+    def __getitem__(self, key: str | tuple[str, int]) -> Result:
+        label, horizon = key if isinstance(key, tuple) else (key, self.horizons[-1])
+        if label not in self._labels:
+            raise KeyError(f"No contestant {label!r}. {suggestion(label, self._labels)}")
+        if horizon not in self.horizons:
+            raise KeyError(f"No results at horizon {horizon!r}, only at {self.horizons}.")
+        return self._by_key[label, horizon]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._labels)
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return a row for each contestant and horizon."""
+        import pandas
+
+        return pandas.DataFrame([result.summary() for result in self.results])
+
+    def plot(
+        self,
+        metric: str = "regret",
+        *,
+        path: str | os.PathLike[str] | None = None,
+        ax: Any = None,
+        bounds: bool = True,
+    ) -> "Figure":
+        """Draw mean regret with 95% bands: against rounds, or against horizons if there are several.
+
+        Args:
+            metric: "regret" or "trace_regret".
+            path: Save the figure there. Otherwise it is a pyplot figure, for `plt.show()`.
+            ax: Draw into these Matplotlib axes.
+            bounds: Add the paper's bounds, where they hold.
+        """
+        from qbandit_gym.experiments.plots import plot_results
+
+        return plot_results(self.results, metric, path, ax, bounds)
+
+    def __repr__(self) -> str:
+        return regret_table([result.summary() for result in self.results])
+
+
+def compare(
+    env: Any,
+    agents: Any = None,
+    runs: int = 100,
+    seed: int = 0,
+    horizons: Iterable[int] | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Study:
+    """Play every contestant on the same hidden states. The arguments are those of `simulate`.
+
+    Args:
+        agents: A list of contestants, or a dict that gives each a label. By default, all the
+            built-in bandit agents that can play.
+        horizons: Run afresh for each of these horizons, to see how regret grows.
+
+    >>> study = compare("PauliPure", ["random", "ucb"], runs=20)
+    >>> study["ucb"].mean() < study["random"].mean()
+    True
+    """
+    tasks = _tasks(env, horizons, options)
+    for task in tasks:
+        check_runs(task, runs, seed, workers)
+    contestants = labelled(agents, tasks)
+    players = [
+        (t, label, player_for(c, t.problem)) for t in tasks for label, c in contestants.items()
+    ]
+    return Study(
+        [play(t, player, label, runs, seed, workers, progress) for t, label, player in players]
+    )
+
+
+def labelled(agents: Any, tasks: list[Task]) -> dict[str, Any]:
+    """Return the contestants by their labels."""
+    if agents is None:
+        able = [registry.names_that_can_play(task.problem) for task in tasks]
+        agents = [name for name in able[0] if all(name in names for names in able)]
+    if isinstance(agents, Mapping):
+        contestants = {str(label): contestant for label, contestant in agents.items()}
+    else:
+        contestants = {}
+        is_list = np.iterable(agents) and not isinstance(agents, str)
+        for contestant in agents if is_list else [agents]:
+            label, copies = name_of(contestant), 1
+            while label in contestants:
+                copies += 1
+                label = f"{name_of(contestant)} ({copies})"
+            contestants[label] = contestant
+    if not contestants:
+        raise InputError("There are no agents to compare. Pass a list such as ['ucb', 'auto'].")
+    return contestants
+
+
+def _tasks(env: Any, horizons: Any, options: dict[str, Any]) -> list[Task]:
+    if horizons is None:
+        return [make_task(env, **options)]
+    if "horizon" in options:
+        raise InputError("horizon= clashes with horizons=. Give only one.")
+    listed = list(horizons) if np.iterable(horizons) and not isinstance(horizons, str) else []
+    if not listed:
+        raise InputError(f"horizons must be a list such as [100, 1000], not {horizons!r}.")
+    # A hard id may refuse the default horizon, so it is built for one that was asked for.
+    task = make_task(env, **options, **({"horizon": listed[0]} if isinstance(env, str) else {}))
+    by_horizon = {each.problem.horizon: each for each in map(task.with_horizon, listed)}
+    return [by_horizon[horizon] for horizon in sorted(by_horizon)]

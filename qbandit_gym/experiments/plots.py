@@ -1,0 +1,111 @@
+"""Regret plots: means with 95% bands, and the bounds that hold."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from qbandit_gym import theory
+from qbandit_gym.checks import InputError, one_of
+from qbandit_gym.experiments.simulation import Result, standard_error
+
+FIGURE = {"figsize": (8.5, 4.8), "layout": "constrained", "dpi": 130}
+METRIC_LABELS = {"regret": "regret", "trace_regret": "trace-distance regret"}
+
+
+def plain(text: str) -> str:
+    """Keep a user's name from being read as Matplotlib's maths, or hidden from the legend."""
+    return text.replace("$", r"\$").replace("_", "\u200b_", text.startswith("_"))
+
+
+def style_of(position: int) -> dict[str, Any]:
+    """Return the colour and dashes of the contestant at this position."""
+    colours = matplotlib.color_sequences["tab10"]
+    return {"color": colours[position % 10], "linestyle": ("-", "--", "-.")[position // 10 % 3]}
+
+
+def draw_band(ax: Axes, x: Any, mean: Any, sem: Any, label: str, **style: Any) -> None:
+    """Draw a mean with its 95% band."""
+    mean, margin = np.asarray(mean), 1.96 * np.nan_to_num(sem)
+    (line,) = ax.plot(x, mean, label=plain(label), **style)
+    ax.fill_between(x, mean - margin, mean + margin, color=line.get_color(), alpha=0.2, linewidth=0)
+
+
+def draw_bounds(ax: Axes, bounds_by_x: Mapping[int, Sequence[Any]]) -> None:
+    """Mark each `theory.Bound` at the horizons where it holds, and nowhere between."""
+    points: dict[tuple[str, str], list[tuple[int, float]]] = {}
+    for x, bounds in bounds_by_x.items():
+        for bound in bounds:
+            points.setdefault((bound.kind, bound.label), []).append((x, bound.value))
+    for position, ((kind, label), marks) in enumerate(points.items()):
+        ax.plot(
+            *zip(*marks),
+            linestyle="none",
+            marker="^" if kind == "lower" else "v",
+            markeredgecolor="black",
+            markerfacecolor=("black", "white", "0.6", "gold", "cyan")[position % 5],
+            label=plain(label),
+            clip_on=False,
+        )
+
+
+def finish(ax: Axes, title: str, x_label: str, metric: str) -> None:
+    """Label the axes, and put the legend beside them."""
+    ax.set(title=plain(title), xlabel=x_label, ylabel=f"mean {METRIC_LABELS[metric]} (95% band)")
+    ax.grid(alpha=0.25)
+    ax.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, fontsize="small")
+
+
+def checked_figure_path(path: str | os.PathLike[str]) -> Path:
+    """Refuse a file name that Matplotlib cannot write."""
+    path = Path(path)
+    one_of("figure format", path.suffix.lower(), (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"))
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file for the figure.")
+    return path
+
+
+def plot_results(
+    results: Sequence[Result], metric: str, path: Any, ax: Axes | None, bounds: bool
+) -> Figure:
+    """Draw the results of one task, at one horizon or several."""
+    labels = list(dict.fromkeys(result.agent for result in results))
+    tasks = {result.horizon: result.task for result in results}
+    curves = [result.curves(metric) for result in results]
+    path = path and checked_figure_path(path)
+    if ax is None and path:
+        ax = Figure(**FIGURE).subplots()  # type: ignore[arg-type]
+    elif ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(**FIGURE).subplots()  # type: ignore[arg-type]
+
+    for position, label in enumerate(labels):
+        own = [i for i, result in enumerate(results) if result.agent == label]
+        style = style_of(position)
+        if len(tasks) == 1:
+            x, samples = results[own[0]].rounds, curves[own[0]]
+        else:
+            x, samples = np.array(list(tasks)), np.column_stack([curves[i][:, -1] for i in own])
+            style |= {"marker": "o", "markersize": 4}
+        draw_band(ax, x, samples.mean(axis=0), standard_error(samples), label, **style)
+    if bounds:
+        draw_bounds(ax, {n: theory.bounds_to_show(t, labels, metric) for n, t in tasks.items()})
+    # Regrets differ by orders of magnitude, and a power law is a straight line on these axes.
+    if any(each.any() for each in curves):
+        ax.set(xscale="log", yscale="log")
+        lowest = min(mean[mean > 0].min() for c in curves if (mean := c.mean(axis=0)).any())
+        ax.set_ylim(bottom=max(ax.get_ylim()[0], lowest / 100))
+    task = results[0].task
+    title = f"{task.name}, dimension {task.problem.dim}, {len(results[0].seeds):,} runs"
+    finish(ax, title, "round" if len(tasks) == 1 else "horizon (a fresh run for each)", metric)
+    figure: Any = ax.get_figure(root=True)
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(path)
+    return figure
