@@ -1,0 +1,91 @@
+"""The data and the state of a Markov chain over density matrices.
+
+A state is kept as its eigenvectors and eigenvalues. Measurements near the best action pin down the
+top eigenvalue, the top eigenvector and the rest at very different rates, and these coordinates let
+each take steps of its own size.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qbandit_gym._compiled import compiled
+
+# The logits of an undeclared detector's two error rates are normal: 10^-4 to 0.3 is the bulk.
+ERROR_LOGIT_MEAN = -5.0
+ERROR_LOGIT_SPREAD = 3.0
+
+PER_RUN = ("vectors", "logits", "noisy", "step", "masses", "streams", "values")
+
+
+class Records(NamedTuple):
+    """What was seen in one run. Record m says how often an event of chance Tr(ρE_m) happened."""
+
+    effects: np.ndarray  # (coordinates, capacity): the E_m, declared noise included
+    hits: np.ndarray
+    misses: np.ndarray  # zero if the other outcomes have records of their own
+    shots: np.ndarray
+    size: int
+
+
+@compiled
+class Chain(NamedTuple):
+    """Markov chains. The fields up to `values` have a leading run axis, which `of` removes."""
+
+    vectors: np.ndarray  # (2, dim, dim): eigenvectors in rows, now and before the move
+    logits: np.ndarray  # (2, rank + 1): each eigenvalue's share of the rest, then two error rates
+    noisy: np.ndarray  # whether the detector is worse than declared
+    step: np.ndarray
+    masses: np.ndarray  # (2 rank + 1,): for each eigenvector, then each logit
+    streams: np.ndarray
+    values: np.ndarray  # (dim,): eigenvalues, falling
+    chances: np.ndarray  # (capacity,): Tr(ρE_m)
+    pulls: np.ndarray  # (capacity,): slopes of the log-likelihood in them
+    theta: np.ndarray  # a Hermitian matrix, as coordinates
+    matrix: np.ndarray  # and as entries
+    rotation: np.ndarray  # (2, rank, dim): momentum and force that mix two eigenvectors
+    motion: np.ndarray  # (2, rank + 1): momentum and force on the logits
+    doubt: float  # prior probability that the detector is worse than declared
+
+    def of(self, run: int) -> "Chain":
+        return Chain(
+            self.vectors[run],
+            self.logits[run],
+            self.noisy[run],
+            self.step[run],
+            self.masses[run],
+            self.streams[run],
+            self.values[run],
+            self.chances,
+            self.pulls,
+            self.theta,
+            self.matrix,
+            self.rotation,
+            self.motion,
+            self.doubt,
+        )
+
+
+def n_coordinates(dim: int) -> int:
+    """Return dim², rounded up because the sums over coordinates take four at a time."""
+    return -(-dim * dim // 4) * 4
+
+
+def new_chains(runs: int, dim: int, rank: int, capacity: int, doubt: float) -> Chain:
+    """Allocate chains for up to `capacity` records."""
+    return Chain(
+        vectors=np.zeros((runs, 2, dim, dim), np.complex128),
+        logits=np.zeros((runs, 2, rank + 1)),
+        noisy=np.zeros((runs, 1), np.bool_),
+        step=np.zeros((runs, 1)),
+        masses=np.zeros((runs, 2 * rank + 1)),
+        streams=np.zeros((runs, 1), np.uint64),
+        values=np.zeros((runs, dim)),
+        chances=np.zeros(capacity),
+        pulls=np.zeros(capacity),
+        theta=np.zeros(n_coordinates(dim)),
+        matrix=np.zeros((dim, dim), np.complex128),
+        rotation=np.zeros((2, rank, dim), np.complex128),
+        motion=np.zeros((2, rank + 1)),
+        doubt=doubt,
+    )

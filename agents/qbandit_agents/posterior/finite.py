@@ -1,0 +1,164 @@
+"""Play finite arms: draw a state from the posterior and pull its best arm."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qbandit_agents.posterior.chain import Chain, Records, n_coordinates, new_chains
+from qbandit_agents.posterior.density import detector
+from qbandit_agents.posterior.moves import (
+    KNOWN_AT_START,
+    MASS_UPDATE,
+    catch_up,
+    move,
+    start_chain,
+)
+from qbandit_gym._compiled import compiled
+from qbandit_gym.problems.observable_arms import ObservableArms
+from qbandit_gym.problems.problem import Problem
+from qbandit_gym.quantum.basis import coordinates
+
+# The most pulled arm counts for at most so many times the runner-up's pulls, plus a few. Knowing it
+# better still would change no choice, and would confine the chain to a thin curved sheet.
+LEAD_RATIO, LEAD_MARGIN = 10.0, 100.0
+BATCH_PER_ROOT = 0.125  # batches of at most √t/8 keep the draws coming
+
+
+class Events(NamedTuple):
+    """The outcomes that have records: the upper of two, or each of more."""
+
+    effects: np.ndarray  # (coordinates, events)
+    arms: np.ndarray
+    outcomes: np.ndarray
+    is_binary: np.ndarray
+    gains: np.ndarray  # the outcome's reward over the lowest of its arm
+    lowest: np.ndarray  # (arms,)
+
+
+@compiled
+class FinitePosterior(NamedTuple):
+    chains: Chain
+    events: Events
+    counts: np.ndarray  # (runs, arms, outcomes)
+    pulls: np.ndarray  # (runs, arms)
+    known: np.ndarray  # shots that the chain has caught up with
+    n_choices: np.ndarray
+    tallies: np.ndarray  # (3, events): room for hits, misses and shots
+    means: np.ndarray
+    growth: float
+    draws: int
+
+    def start(self, run: int, key: Any) -> None:
+        start_chain(self.chains.of(run), key)
+        for arm in range(self.counts.shape[1]):
+            self.pulls[run, arm] = 0.0
+            for outcome in range(self.counts.shape[2]):
+                self.counts[run, arm, outcome] = 0.0
+        self.known[run], self.n_choices[run] = KNOWN_AT_START, 0.0
+
+    def records(self, run: int) -> Records:
+        pulls, counts, events, tallies = (
+            self.pulls[run],
+            self.counts[run],
+            self.events,
+            self.tallies,
+        )
+        first = second = 0.0
+        for arm in range(len(pulls)):
+            first, second = max(first, pulls[arm]), max(second, min(first, pulls[arm]))
+        most = LEAD_RATIO * second + LEAD_MARGIN if len(pulls) > 1 else first
+        for m in range(len(events.arms)):
+            arm = events.arms[m]
+            share = most / pulls[arm] if pulls[arm] > most else 1.0
+            tallies[0, m] = share * counts[arm, events.outcomes[m]]
+            tallies[1, m] = share * counts[arm, 0] if events.is_binary[m] else 0.0
+            tallies[2, m] = share * pulls[arm]
+        return Records(events.effects, tallies[0], tallies[1], tallies[2], len(events.arms))
+
+    @compiled(inline=False)
+    def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
+        chain, records, events = self.chains.of(run), self.records(run), self.events
+        total = 0.0
+        for m in range(records.size):
+            total += records.hits[m] + records.misses[m]
+        total = max(total, 1.0)
+        # One draw stands for a whole batch. Weighting the data by log(choices) / log(rounds) gives
+        # an unlucky arm its next chance about as soon as a fresh draw in every round would.
+        self.n_choices[run] += 1.0
+        weight = min(math.log(self.n_choices[run] + 1.0) / math.log(rounds_played + 2.0), 1.0)
+        fit = catch_up(chain, records, weight, self.known[run] / total, MASS_UPDATE)
+        self.known[run] = total
+        for _ in range(self.draws):
+            fit = move(chain, records, weight, fit)
+        floor, contrast = detector(chain)
+        for arm in range(len(self.means)):
+            self.means[arm] = events.lowest[arm]
+        for m in range(records.size):
+            self.means[events.arms[m]] += events.gains[m] * (floor + contrast * chain.chances[m])
+        best = 0
+        for arm in range(len(self.means)):
+            if self.means[arm] > self.means[best] + 1e-12:  # rounding must not break ties
+                best = arm
+        longest = BATCH_PER_ROOT * math.sqrt(rounds_played)
+        return best, 1 + int(min(self.growth * self.pulls[run, best], longest))
+
+    def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
+        self.counts[run, arm, outcome] += count
+        self.pulls[run, arm] += count
+
+
+def count_events(problem: Problem) -> int:
+    """Return the number of records that finite arms need."""
+    sizes = _by_arm(problem, problem.arms.outcome_table.sizes)
+    return int(np.where(sizes > 2, sizes, sizes - 1).sum())
+
+
+def tabulate_events(problem: Problem) -> Events:
+    """Return the effect of each recorded outcome, with the declared noise."""
+    table, dim = problem.arms.outcome_table, problem.dim
+    sizes, rewards = _by_arm(problem, table.sizes), _by_arm(problem, table.rewards)
+    index = np.arange(rewards.shape[1])
+    is_recorded = (index < sizes[:, None]) & ((index > 0) | (sizes[:, None] > 2))
+    arms, outcomes = (np.ascontiguousarray(axis) for axis in np.nonzero(is_recorded))
+    effects = np.zeros((n_coordinates(dim), len(arms)))
+    for m, (arm, outcome) in enumerate(zip(arms, outcomes)):
+        effects[: dim * dim, m] = coordinates(_projector(problem, arm, outcome)[None])[0]
+    effects *= problem.noise_scale
+    effects[0] += math.sqrt(dim) * _by_arm(problem, problem.noise_offsets)[arms, outcomes]
+    scaled = (rewards - rewards.min()) / table.half_range
+    gains = scaled[arms, outcomes] - scaled[arms, 0]
+    return Events(effects, arms, outcomes, sizes[arms] == 2, gains, scaled[:, 0].copy())
+
+
+def _by_arm(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """Repeat the single row that arms with like outcomes share."""
+    return np.broadcast_to(rows, (problem.action_space.n, *rows.shape[1:]))  # type: ignore[attr-defined]
+
+
+def _projector(problem: Problem, arm: int, outcome: int) -> np.ndarray:
+    arms = problem.arms
+    if isinstance(arms, ObservableArms):
+        kets = arms.eigenvectors[arm, arms.outcome_of[arm] == outcome]
+        return kets.T @ kets.conj()
+    low, high = arms.reward_range
+    return (arms.matrix(arm) - low * np.eye(arms.dim)) / (high - low)
+
+
+def new_finite_posterior(
+    problem: Problem, events: Events, runs: int, *, growth: float, draws: int, doubt: float
+) -> FinitePosterior:
+    """Allocate the algorithm's state."""
+    n_arms, n_events = len(events.lowest), len(events.arms)
+    return FinitePosterior(
+        chains=new_chains(runs, problem.dim, problem.rank, n_events, doubt),
+        events=events,
+        counts=np.zeros((runs, n_arms, problem.arms.outcome_table.rewards.shape[1])),
+        pulls=np.zeros((runs, n_arms)),
+        known=np.zeros(runs),
+        n_choices=np.zeros(runs),
+        tallies=np.zeros((3, n_events)),
+        means=np.zeros(n_arms),
+        growth=growth,
+        draws=draws,
+    )

@@ -1,0 +1,192 @@
+"""Hamiltonian Monte Carlo on the eigenvectors, the eigenvalues and the detector."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from qbandit_agents.posterior.chain import ERROR_LOGIT_MEAN, ERROR_LOGIT_SPREAD, Chain, Records
+from qbandit_agents.posterior.density import log_likelihood, log_prior, predict, write_forces
+from qbandit_gym._compiled import compiled
+from qbandit_gym._compiled.random import exponential, normal, uniform
+
+PATH_LENGTH = 1.2  # in posterior standard deviations
+MOST_LEAPS = 12
+STEP_IF_ACCEPTED, STEP_IF_REJECTED = 1.02, 0.94  # they balance when three moves in four succeed
+LONGEST_STEP = 1.5
+MASS_UPDATE = 0.2
+ANNEALING_RATIO = 1.5
+MOVES_PER_STAGE = 4
+# The shots that a new chain counts as knowing: so few that catching up forgets where it started.
+KNOWN_AT_START = 0.02
+
+
+@compiled
+def start_chain(chain: Chain, key: Any) -> None:
+    """Put the chain at a typical spectrum. A few moves without data then draw from the prior."""
+    _, rank, dim = chain.rotation.shape
+    chain.streams[0] = key
+    for i in range(dim):
+        for j in range(dim):
+            chain.vectors[0, i, j] = 1.0 if i == j else 0.0
+    for i in range(rank - 1):  # eigenvalues in proportion to rank², ..., 4, 1
+        left = rank - i
+        chain.logits[0, i] = math.log(6 * left / ((left - 1) * (2 * left - 1)))
+    chain.logits[0, -2] = chain.logits[0, -1] = ERROR_LOGIT_MEAN
+    chain.noisy[0] = False
+    chain.step[0] = 0.5
+    for k in range(len(chain.masses)):
+        chain.masses[k] = 2.0 * dim if k < 2 * rank - 1 else 1.0
+
+
+@compiled(inline=False)
+def catch_up(chain: Chain, records: Records, weight: float, share: float, rate: float) -> float:
+    """Prepare to move on new data, of which the chain knew a `share`; return the log-likelihood.
+
+    A chain that met much new data at once would stall, so their weight is raised in stages.
+    """
+    while True:
+        share = min(share * ANNEALING_RATIO, 1.0)
+        fit = _settle(chain, records, weight * share, rate)
+        if share == 1.0:
+            return fit
+        for _ in range(MOVES_PER_STAGE):
+            fit = move(chain, records, weight * share, fit)
+
+
+@compiled
+def _settle(chain: Chain, records: Records, weight: float, rate: float) -> float:
+    """Move the masses by `rate` towards the Fisher information; return the log-likelihood."""
+    _, rank, dim = chain.rotation.shape
+    predict(chain, records)
+    write_forces(chain, records, weight, np.bool_(True))
+    masses = chain.masses
+    for i in range(min(rank, dim - 1)):
+        information = 0.0
+        for j in range(i + 1, dim):
+            information += _squared(chain.rotation[1, i, j]) / (2 * (dim - 1 - i))
+        masses[i] += rate * (2.0 * dim + information - masses[i])
+    for k in range(_moving_logits(chain)):
+        masses[rank + k] += rate * (0.5 + chain.motion[1, k] ** 2 - masses[rank + k])
+    return log_likelihood(chain, records)
+
+
+@compiled(inline=False)
+def move(chain: Chain, records: Records, weight: float, fit: float) -> float:
+    """Make one move from a position of log-likelihood `fit`, and return the new one's."""
+    streams = chain.streams
+    if chain.doubt > 0.0 and uniform(streams, 0) < 0.25:
+        fit = _switch_detector(chain, records, weight, fit)
+    _copy_position(chain, 0, 1)
+    energy = _draw_momenta(chain)
+    leaps = min(int(PATH_LENGTH / chain.step[0]) + 1, MOST_LEAPS)
+    step = chain.step[0] * (0.5 + uniform(streams, 0))
+    backwards = uniform(streams, 0) < 0.5
+    before = weight * fit + log_prior(chain) - energy
+    for leap in range(leaps + 1):
+        if leap > 0:
+            _drift(chain, step, backwards)
+            predict(chain, records)
+        write_forces(chain, records, weight, np.bool_(False))
+        energy = _kick(chain, step if 0 < leap < leaps else 0.5 * step)
+    proposed = log_likelihood(chain, records)
+    if before - exponential(streams, 0) < weight * proposed + log_prior(chain) - energy:
+        chain.step[0] = min(chain.step[0] * STEP_IF_ACCEPTED, LONGEST_STEP)
+        return proposed
+    chain.step[0] *= STEP_IF_REJECTED
+    _copy_position(chain, 1, 0)
+    predict(chain, records)
+    return fit
+
+
+@compiled
+def _switch_detector(chain: Chain, records: Records, weight: float, fit: float) -> float:
+    """Propose to drop the undeclared errors, or to bring in new ones from their prior."""
+    log_odds = math.log(chain.doubt / (1.0 - chain.doubt))
+    if chain.noisy[0]:
+        log_odds = -log_odds
+    else:
+        for k in range(-2, 0):
+            chain.logits[0, k] = ERROR_LOGIT_MEAN + ERROR_LOGIT_SPREAD * normal(chain.streams, 0)
+    chain.noisy[0] = not chain.noisy[0]
+    proposed = log_likelihood(chain, records)
+    if -exponential(chain.streams, 0) < weight * (proposed - fit) + log_odds:
+        return proposed
+    chain.noisy[0] = not chain.noisy[0]
+    return fit
+
+
+@compiled
+def _squared(number: complex) -> float:
+    return number.real * number.real + number.imag * number.imag
+
+
+@compiled
+def _moving_logits(chain: Chain) -> int:
+    return chain.logits.shape[1] - (0 if chain.noisy[0] else 2)
+
+
+@compiled
+def _copy_position(chain: Chain, source: int, target: int) -> None:
+    dim = len(chain.values)
+    for i in range(dim):
+        for j in range(dim):
+            chain.vectors[target, i, j] = chain.vectors[source, i, j]
+    for k in range(chain.logits.shape[1]):
+        chain.logits[target, k] = chain.logits[source, k]
+
+
+@compiled
+def _draw_momenta(chain: Chain) -> float:
+    """Draw fresh momenta and return their kinetic energy."""
+    _, rank, dim = chain.rotation.shape
+    energy = 0.0
+    for i in range(rank):
+        for j in range(i + 1, dim):
+            draw = complex(normal(chain.streams, 0), normal(chain.streams, 0))
+            chain.rotation[0, i, j] = math.sqrt(chain.masses[i]) * draw
+            energy += _squared(draw)
+    for k in range(_moving_logits(chain)):
+        speed = normal(chain.streams, 0)
+        chain.motion[0, k] = math.sqrt(chain.masses[rank + k]) * speed
+        energy += speed * speed
+    return 0.5 * energy
+
+
+@compiled
+def _kick(chain: Chain, time: float) -> float:
+    """Let the forces act for `time`, and return the kinetic energy."""
+    _, rank, dim = chain.rotation.shape
+    energy = 0.0
+    for i in range(rank):
+        for j in range(i + 1, dim):
+            chain.rotation[0, i, j] += time * chain.rotation[1, i, j]
+            energy += _squared(chain.rotation[0, i, j]) / chain.masses[i]
+    for k in range(_moving_logits(chain)):
+        chain.motion[0, k] += time * chain.motion[1, k]
+        energy += chain.motion[0, k] ** 2 / chain.masses[rank + k]
+    return 0.5 * energy
+
+
+@compiled
+def _drift(chain: Chain, time: float, backwards: bool) -> None:
+    """Rotate each pair of eigenvectors in turn, and shift the logits.
+
+    Rotations keep the Haar measure. One order of the pairs undoes the other, so a move that picks
+    its order by a coin is reversible.
+    """
+    _, rank, dim = chain.rotation.shape
+    vectors = chain.vectors[0]
+    for row in range(rank):
+        i = rank - 1 - row if backwards else row
+        for column in range(i + 1, dim):
+            j = dim + i - column if backwards else column
+            angle = chain.rotation[0, i, j] * (time / chain.masses[i])
+            shrink = 1.0 / (1.0 + 0.25 * _squared(angle))  # Cayley's form needs no sine
+            sine, cosine = angle * shrink, 2.0 * shrink - 1.0
+            for a in range(dim):
+                first, second = vectors[i, a], vectors[j, a]
+                vectors[i, a] = cosine * first + sine * second
+                vectors[j, a] = cosine * second - sine.conjugate() * first
+    for k in range(_moving_logits(chain)):
+        chain.logits[0, k] += time * chain.motion[0, k] / chain.masses[rank + k]

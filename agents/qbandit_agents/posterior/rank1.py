@@ -1,0 +1,155 @@
+"""Play Rank1 arms: leave the posterior's centre towards a draw, as far as the horizon repays."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qbandit_agents.posterior.chain import Chain, Records, new_chains
+from qbandit_agents.posterior.density import ROUNDING, detector
+from qbandit_agents.posterior.history import SettingHistory, new_history
+from qbandit_agents.posterior.moves import (
+    KNOWN_AT_START,
+    MASS_UPDATE,
+    catch_up,
+    move,
+    start_chain,
+)
+from qbandit_gym._compiled import compiled
+from qbandit_gym.problems.problem import Problem
+from qbandit_gym.problems.rank1_arms import write_action
+
+POWER_ITERATIONS = 6
+
+
+@compiled
+class Rank1Posterior(NamedTuple):
+    chains: Chain
+    history: SettingHistory
+    totals: np.ndarray  # shots so far
+    known: np.ndarray  # shots that the chain has caught up with
+    actions: np.ndarray
+    kets: np.ndarray  # (draws, dim): the best action of each draw
+    contrasts: np.ndarray  # how much more often it gives 1 than the actions orthogonal to it
+    centre: np.ndarray
+    ket: np.ndarray
+    growth: float
+    horizon: float
+
+    def start(self, run: int, key: Any) -> None:
+        start_chain(self.chains.of(run), key)
+        self.history.sizes[run] = 0
+        self.totals[run], self.known[run] = 0.0, KNOWN_AT_START
+
+    def records(self, run: int) -> Records:
+        return self.history.records(run)
+
+    @compiled(inline=False)
+    def choose(self, run: int, rounds_played: int) -> tuple[np.ndarray, int]:
+        dim = len(self.ket)
+        chain, records = self.chains.of(run), self.history.records(run)
+        total = max(self.totals[run], 1.0)
+        fit = catch_up(chain, records, 1.0, self.known[run] / total, MASS_UPDATE)
+        self.known[run] = total
+        top = contrast = 0.0
+        for draw in range(len(self.kets)):
+            fit = move(chain, records, 1.0, fit)
+            floor, gain = detector(chain)
+            for a in range(dim):
+                self.kets[draw, a] = chain.vectors[0, 0, a]
+            self.contrasts[draw] = gain * (dim * chain.values[0] - 1.0) / (dim - 1)
+            top += (floor + gain * chain.values[0]) / len(self.kets)
+            contrast += self.contrasts[draw] / len(self.kets)
+        spread = _write_centre(self.kets, self.contrasts, self.centre, self.ket)
+        scale = self.history.noise_scale
+        top = scale * top + self.history.noise_offset / math.sqrt(dim)
+        noise = max(top * (1.0 - top), 0.0) / max((scale * contrast) ** 2, ROUNDING)
+        rounds_left = max(self.horizon - rounds_played, 1.0)
+        distance = exploration(spread, noise, dim, rounds_left)
+        _step_towards(self.centre, self.kets[-1], distance, self.ket)
+        write_action(self.ket, dim, self.actions[run])
+        return self.actions[run], 1 + int(min(self.growth * self.totals[run], rounds_left))
+
+    def learn(self, run: int, action: np.ndarray, outcome: int, count: int) -> None:
+        self.history.add(run, action, outcome, count)
+        self.totals[run] += count
+
+
+@compiled
+def exploration(spread: float, noise: float, dim: int, rounds_left: float) -> float:
+    """Return how far from the centre to play, as an infidelity x.
+
+    A round costs `spread` + x and teaches in proportion to x / (x + `spread` + `noise`). The
+    schedule of least total cost has x² = (spread + noise)(spread - goal), where the goal is the
+    spread at which one more round of exploring no longer pays for itself. The factors on `spread`
+    and `noise` below were tuned: few misses tell more than this Gaussian account allows, and no
+    action is further than orthogonal.
+    """
+    reach = (dim - 1) ** 2 / rounds_left
+    goal = 0.5 * reach + math.sqrt(0.25 * reach * reach + 1.5 * reach * noise)
+    blur = min(0.2 * (dim - 1), 1.2) * spread + noise / (1.0 + noise)
+    return min(math.sqrt(blur * max(spread - goal, 0.0)), 1.0 - 1.0 / dim)
+
+
+@compiled
+def _inner(bra: np.ndarray, ket: np.ndarray) -> complex:
+    total = 0j
+    for a in range(len(bra)):
+        total += bra[a].conjugate() * ket[a]
+    return total
+
+
+@compiled
+def _write_centre(
+    kets: np.ndarray, weights: np.ndarray, centre: np.ndarray, image: np.ndarray
+) -> float:
+    """Write the top eigenvector of Σ weight·|ket⟩⟨ket|; return the mean infidelity with it."""
+    for a in range(len(centre)):
+        centre[a] = kets[-1, a]
+    fidelity = 0.0
+    for _ in range(POWER_ITERATIONS):
+        total = 0.0
+        for a in range(len(centre)):
+            image[a] = 0j
+        for draw in range(len(kets)):
+            amplitude = weights[draw] * _inner(kets[draw], centre)
+            total += weights[draw]
+            for a in range(len(centre)):
+                image[a] += amplitude * kets[draw, a]
+        fidelity = _inner(centre, image).real / total
+        scale = 1.0 / math.sqrt(_inner(image, image).real)
+        for a in range(len(centre)):
+            centre[a] = scale * image[a]
+    return 1.0 - fidelity
+
+
+@compiled
+def _step_towards(centre: np.ndarray, ket: np.ndarray, distance: float, out: np.ndarray) -> None:
+    """Write the unit ket at infidelity `distance` from `centre`, on the way to `ket`."""
+    along = _inner(centre, ket)
+    for a in range(len(out)):
+        out[a] = (ket[a] - along * centre[a]) * along.conjugate()
+    length = _inner(out, out).real
+    aside = math.sqrt(distance / length) if length > ROUNDING**2 else 0.0
+    for a in range(len(out)):
+        out[a] = math.sqrt(1.0 - distance) * centre[a] + aside * out[a]
+
+
+def new_rank1_posterior(
+    problem: Problem, runs: int, *, growth: float, draws: int, doubt: float, capacity: int
+) -> Rank1Posterior:
+    """Allocate the algorithm's state."""
+    dim = problem.dim
+    return Rank1Posterior(
+        chains=new_chains(runs, dim, problem.rank, capacity, doubt),
+        history=new_history(problem, runs, capacity),
+        totals=np.zeros(runs),
+        known=np.zeros(runs),
+        actions=problem.arms.empty_actions(runs),
+        kets=np.zeros((draws, dim), np.complex128),
+        contrasts=np.zeros(draws),
+        centre=np.zeros(dim, np.complex128),
+        ket=np.zeros(dim, np.complex128),
+        growth=growth,
+        horizon=float(problem.horizon),
+    )
