@@ -1,0 +1,153 @@
+"""What a frame shows of one episode, as numbers. Text and pictures are both made from these."""
+
+import itertools
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from qbandit_gym.envs.episodes import Episodes
+from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.quantum.born import overlaps
+from qbandit_gym.quantum.states import bloch_vector
+
+MAX_COLUMNS = 20
+MAX_SAMPLES = 512
+TRAIL_LENGTH = 60
+
+
+class Scene:
+    """One episode's progress, and its regret at the rounds when `refresh` was called."""
+
+    def __init__(self, episodes: Episodes, run: int) -> None:
+        self._episodes, self._run = episodes, run
+        self.problem = episodes.task.problem
+        self.title = f"{episodes.task.name}, horizon {self.problem.horizon:,}"
+        self.best_mean = float(episodes.bandits.optimal_values[run])
+        self.played, self.regret = -1, 0.0
+        self._samples: list[tuple[int, float]] = []
+        self._spacing = 1
+
+    @property
+    def progress(self) -> str:
+        return f"round {self.played:,}, regret {self.regret:.5g}"
+
+    @property
+    def curve(self) -> np.ndarray:
+        """Rounds in the first row and regret in the second, up to the present."""
+        return np.array([*self._samples, (self.played, self.regret)]).T
+
+    def refresh(self) -> None:
+        rounds = self._episodes.rounds
+        played = self.problem.horizon - int(rounds.left[self._run])
+        if played == self.played:
+            return
+        self.played, self.regret = played, float(rounds.bandits.regret[self._run])
+        if not self._samples or played - self._samples[-1][0] >= self._spacing:
+            self._samples.append((played, self.regret))
+        if len(self._samples) > MAX_SAMPLES:
+            del self._samples[1::2]
+            self._spacing *= 2
+        self._read_actions()
+
+    def _read_actions(self) -> None:
+        raise NotImplementedError
+
+
+class ArmsScene(Scene):
+    """Pulls and means in columns: one for each arm, or for each group of arms ranked by mean.
+
+    Attributes:
+        means, pulls: The best mean in each column, and the pulls of all its arms.
+    """
+
+    def __init__(self, episodes: Episodes, run: int) -> None:
+        super().__init__(episodes, run)
+        arms: Any = self.problem.arms
+        gaps = episodes.rounds.bandits.table[run, :, 0]
+        self.is_grouped = arms.n_arms > MAX_COLUMNS
+        if self.is_grouped:
+            # Groups widen down the ranking, so the arms that matter most stay apart.
+            self._order = np.argsort(gaps, kind="stable")
+            spare = np.geomspace(1, arms.n_arms - MAX_COLUMNS + 1, MAX_COLUMNS).round() - 1
+            edges = np.append(0, spare.astype(np.int64) + np.arange(1, MAX_COLUMNS + 1))
+            self._starts = edges[:-1]
+            self.labels = [
+                f"{start + 1:,}{'+' if stop > start + 1 else ''}"
+                for start, stop in itertools.pairwise(edges)
+            ]
+        else:
+            self._order = self._starts = np.arange(arms.n_arms)
+            self.labels = arms.labels
+        column_gaps = gaps[self._order[self._starts]]
+        self.means, self.is_best = self.best_mean - column_gaps, column_gaps == 0
+
+    def _read_actions(self) -> None:
+        counts = self._episodes.rounds.counts[self._run]
+        self.pulls = np.add.reduceat(counts[self._order], self._starts)
+
+
+class KetScene(Scene):
+    """The last projector beside the best one.
+
+    Attributes:
+        ket, last_mean: The last action and its mean reward; None before the first.
+    """
+
+    def __init__(self, episodes: Episodes, run: int) -> None:
+        super().__init__(episodes, run)
+        self.ket: np.ndarray | None = None
+        self.last_mean: float | None = None
+
+    @property
+    def comparison(self) -> str:
+        """The last action's mean reward, and the best."""
+        last = "-" if self.last_mean is None else f"{self.last_mean:.3f}"
+        return f"{last} (best {self.best_mean:.3f})"
+
+    def _read_actions(self) -> None:
+        if self.played:
+            problem, run = self.problem, self._run
+            self.ket = self._decode(self._episodes.rounds.observer.rows[run, : 2 * problem.dim])
+            chance = overlaps(self._episodes.states[run : run + 1], self.ket[None]).item()
+            self.last_mean = problem.noise_scale * chance + problem.noise_offsets[0, 1]
+
+    def _decode(self, action: np.ndarray) -> np.ndarray:
+        return self.problem.arms.decode(action)  # type: ignore[attr-defined]
+
+
+class BlochScene(KetScene):
+    """A qubit: the Bloch vectors of the hidden state and of the latest actions seen."""
+
+    def __init__(self, episodes: Episodes, run: int) -> None:
+        super().__init__(episodes, run)
+        self.hidden = bloch_vector(episodes.states[run])
+        self.trail: deque[np.ndarray] = deque(maxlen=TRAIL_LENGTH)
+
+    def _read_actions(self) -> None:
+        super()._read_actions()
+        if self.ket is not None:
+            self.trail.append(bloch_vector(self.ket))
+
+
+class WeightsScene(KetScene):
+    """Beyond a qubit: |amplitude|² of both kets, on the basis states that the best one favours."""
+
+    def __init__(self, episodes: Episodes, run: int) -> None:
+        super().__init__(episodes, run)
+        weights = np.abs(self._decode(episodes.bandits.optimal_actions[run])) ** 2
+        self._shown = np.sort(np.argsort(-weights, kind="stable")[:MAX_COLUMNS])
+        self.labels = [str(index) for index in self._shown]
+        self.best_weights = weights[self._shown]
+
+    @property
+    def weights(self) -> np.ndarray:
+        return 0 * self.best_weights if self.ket is None else np.abs(self.ket[self._shown]) ** 2
+
+
+def scene_of(episodes: Episodes, run: int) -> Scene:
+    """Return an empty scene for the episode that `run` is in now."""
+    arms = episodes.task.problem.arms
+    if isinstance(arms, FiniteArms):
+        return ArmsScene(episodes, run)
+    return BlochScene(episodes, run) if arms.dim == 2 else WeightsScene(episodes, run)
