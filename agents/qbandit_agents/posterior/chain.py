@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qbandit_gym._compiled import compiled
+from qbandit_gym._compiled import Size, compiled, fixed_if
 
 # The logits of an undeclared detector's two error rates are normal: 10^-4 to 0.3 is the bulk.
 ERROR_LOGIT_MEAN = -5.0
@@ -45,6 +45,8 @@ class Chain(NamedTuple):
     matrix: np.ndarray  # and as entries
     rotation: np.ndarray  # (2, rank, dim): momentum and force that mix two eigenvectors
     motion: np.ndarray  # (2, rank + 1): momentum and force on the logits
+    dim: Size
+    rank: int
     doubt: float  # prior probability that the detector is worse than declared
 
     def of(self, run: int) -> "Chain":
@@ -62,6 +64,8 @@ class Chain(NamedTuple):
             self.matrix,
             self.rotation,
             self.motion,
+            self.dim,
+            self.rank,
             self.doubt,
         )
 
@@ -87,5 +91,7 @@ def new_chains(runs: int, dim: int, rank: int, capacity: int, doubt: float) -> C
         matrix=np.zeros((dim, dim), np.complex128),
         rotation=np.zeros((2, rank, dim), np.complex128),
         motion=np.zeros((2, rank + 1)),
+        dim=fixed_if(dim, 2),
+        rank=rank,
         doubt=doubt,
     )

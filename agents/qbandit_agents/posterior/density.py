@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from qbandit_agents.posterior.chain import ERROR_LOGIT_MEAN, ERROR_LOGIT_SPREAD, Chain, Records
-from qbandit_gym._compiled import compiled
+from qbandit_gym._compiled import compiled, size_of
 from qbandit_gym._compiled.random import uniform
 from qbandit_gym.quantum.basis import write_coordinates, write_matrix
 
@@ -34,7 +34,7 @@ def detector(chain: Chain) -> tuple[float, float]:
 @compiled(inline=False)
 def predict(chain: Chain, records: Records) -> None:
     """Bring `values` and `chances` up to date with the chain's position."""
-    _, rank, dim = chain.rotation.shape
+    rank, dim = chain.rank, size_of(chain.dim)
     values, vectors, theta, chances = chain.values, chain.vectors[0], chain.theta, chain.chances
     rest = 1.0
     for i in range(rank - 1):
@@ -51,7 +51,7 @@ def predict(chain: Chain, records: Records) -> None:
     for m in range(records.size):
         chances[m] = 0.0
     effects = records.effects
-    for k in range(0, len(theta), 4):
+    for k in range(0, dim * dim, 4):
         t0, t1, t2, t3 = theta[k], theta[k + 1], theta[k + 2], theta[k + 3]
         e0, e1, e2, e3 = effects[k], effects[k + 1], effects[k + 2], effects[k + 3]
         for m in range(records.size):
@@ -79,7 +79,7 @@ def log_likelihood(chain: Chain, records: Records) -> float:
 @compiled
 def log_prior(chain: Chain) -> float:
     """Return the log density of the logits; NaN if the eigenvalues are out of order."""
-    _, rank, dim = chain.rotation.shape
+    rank, dim = chain.rank, size_of(chain.dim)
     total = 0.0
     for i in range(rank):
         total += (dim - rank + 1) * math.log(chain.values[i])  # the + 1 is the logits' Jacobian
@@ -105,7 +105,7 @@ def write_forces(chain: Chain, records: Records, weight: float, probe: bool) -> 
     if probe:
         for m in range(records.size):
             pulls[m] = _random_root(pulls[m], chain.streams)
-    _sum_effects(records, pulls, chain.theta)
+    _sum_effects(records, pulls, size_of(chain.dim), chain.theta)
     _force_on_eigenvectors(chain, contrast)
     _force_on_eigenvalues(chain, probe)
     force = chain.motion[1]
@@ -127,9 +127,9 @@ def _random_root(variance: float, streams: np.ndarray) -> float:
 
 
 @compiled
-def _sum_effects(records: Records, weights: np.ndarray, out: np.ndarray) -> None:
+def _sum_effects(records: Records, weights: np.ndarray, dim: int, out: np.ndarray) -> None:
     effects = records.effects
-    for k in range(0, len(out), 4):  # four sums at once hide the latency of each addition
+    for k in range(0, dim * dim, 4):  # four sums at once hide the latency of each addition
         s0 = s1 = s2 = s3 = 0.0
         e0, e1, e2, e3 = effects[k], effects[k + 1], effects[k + 2], effects[k + 3]
         for m in range(records.size):
@@ -147,7 +147,7 @@ def _force_on_eigenvectors(chain: Chain, contrast: float) -> None:
 
     The diagonal, which is the gradient in the eigenvalues, is left in the forces on the logits.
     """
-    _, rank, dim = chain.rotation.shape
+    rank, dim = chain.rank, size_of(chain.dim)
     vectors, force = chain.vectors[0], chain.rotation[1]
     write_matrix(chain.theta, dim, chain.matrix)
     for i in range(rank):
@@ -167,7 +167,7 @@ def _force_on_eigenvectors(chain: Chain, contrast: float) -> None:
 @compiled
 def _force_on_eigenvalues(chain: Chain, probe: bool) -> None:
     """Add the prior's gradient in the eigenvalues, and carry the sum over to their logits."""
-    _, rank, dim = chain.rotation.shape
+    rank, dim = chain.rank, size_of(chain.dim)
     values, force = chain.values, chain.motion[1]
     power = dim - rank + 1.0
     for i in range(rank):

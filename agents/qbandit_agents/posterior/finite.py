@@ -10,8 +10,10 @@ from qbandit_agents.posterior.density import detector
 from qbandit_agents.posterior.moves import (
     KNOWN_AT_START,
     MASS_UPDATE,
-    catch_up,
+    MOVES_PER_STAGE,
     move,
+    raised,
+    settle,
     start_chain,
 )
 from qbandit_gym._compiled import compiled
@@ -87,10 +89,12 @@ class FinitePosterior(NamedTuple):
         # an unlucky arm its next chance about as soon as a fresh draw in every round would.
         self.n_choices[run] += 1.0
         weight = min(math.log(self.n_choices[run] + 1.0) / math.log(rounds_played + 2.0), 1.0)
-        fit = catch_up(chain, records, weight, self.known[run] / total, MASS_UPDATE)
-        self.known[run] = total
-        for _ in range(self.draws):
-            fit = move(chain, records, weight, fit)
+        share, self.known[run] = min(self.known[run] / total, 0.9), total
+        while share < 1.0:
+            share = raised(share)
+            fit = settle(chain, records, weight * share, MASS_UPDATE)
+            for _ in range(self.draws if share == 1.0 else MOVES_PER_STAGE):
+                fit = move(chain, records, weight * share, fit)
         floor, contrast = detector(chain)
         for arm in range(len(self.means)):
             self.means[arm] = events.lowest[arm]

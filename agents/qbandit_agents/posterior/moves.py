@@ -7,7 +7,7 @@ import numpy as np
 
 from qbandit_agents.posterior.chain import ERROR_LOGIT_MEAN, ERROR_LOGIT_SPREAD, Chain, Records
 from qbandit_agents.posterior.density import log_likelihood, log_prior, predict, write_forces
-from qbandit_gym._compiled import compiled
+from qbandit_gym._compiled import compiled, size_of
 from qbandit_gym._compiled.random import exponential, normal, uniform
 
 PATH_LENGTH = 1.2  # in posterior standard deviations
@@ -24,7 +24,7 @@ KNOWN_AT_START = 0.02
 @compiled
 def start_chain(chain: Chain, key: Any) -> None:
     """Put the chain at a typical spectrum. A few moves without data then draw from the prior."""
-    _, rank, dim = chain.rotation.shape
+    rank, dim = chain.rank, size_of(chain.dim)
     chain.streams[0] = key
     for i in range(dim):
         for j in range(dim):
@@ -39,25 +39,19 @@ def start_chain(chain: Chain, key: Any) -> None:
         chain.masses[k] = 2.0 * dim if k < 2 * rank - 1 else 1.0
 
 
-@compiled(inline=False)
-def catch_up(chain: Chain, records: Records, weight: float, share: float, rate: float) -> float:
-    """Prepare to move on new data, of which the chain knew a `share`; return the log-likelihood.
-
-    A chain that met much new data at once would stall, so their weight is raised in stages.
-    """
-    while True:
-        share = min(share * ANNEALING_RATIO, 1.0)
-        fit = _settle(chain, records, weight * share, rate)
-        if share == 1.0:
-            return fit
-        for _ in range(MOVES_PER_STAGE):
-            fit = move(chain, records, weight * share, fit)
-
-
 @compiled
-def _settle(chain: Chain, records: Records, weight: float, rate: float) -> float:
+def raised(share: float) -> float:
+    """Return the next share of the data's full weight, for a chain that has settled at `share`.
+
+    A chain that met much new data at once would stall, so it catches up with them in stages.
+    """
+    return min(share * ANNEALING_RATIO, 1.0)
+
+
+@compiled(inline=False)
+def settle(chain: Chain, records: Records, weight: float, rate: float) -> float:
     """Move the masses by `rate` towards the Fisher information; return the log-likelihood."""
-    _, rank, dim = chain.rotation.shape
+    rank, dim = chain.rank, size_of(chain.dim)
     predict(chain, records)
     write_forces(chain, records, weight, np.bool_(True))
     masses = chain.masses
@@ -99,7 +93,7 @@ def move(chain: Chain, records: Records, weight: float, fit: float) -> float:
     return fit
 
 
-@compiled
+@compiled(inline=False)
 def _switch_detector(chain: Chain, records: Records, weight: float, fit: float) -> float:
     """Propose to drop the undeclared errors, or to bring in new ones from their prior."""
     log_odds = math.log(chain.doubt / (1.0 - chain.doubt))
@@ -128,7 +122,7 @@ def _moving_logits(chain: Chain) -> int:
 
 @compiled
 def _copy_position(chain: Chain, source: int, target: int) -> None:
-    dim = len(chain.values)
+    dim = size_of(chain.dim)
     for i in range(dim):
         for j in range(dim):
             chain.vectors[target, i, j] = chain.vectors[source, i, j]
@@ -139,7 +133,7 @@ def _copy_position(chain: Chain, source: int, target: int) -> None:
 @compiled
 def _draw_momenta(chain: Chain) -> float:
     """Draw fresh momenta and return their kinetic energy."""
-    _, rank, dim = chain.rotation.shape
+    rank, dim = chain.rank, size_of(chain.dim)
     energy = 0.0
     for i in range(rank):
         for j in range(i + 1, dim):
@@ -156,7 +150,7 @@ def _draw_momenta(chain: Chain) -> float:
 @compiled
 def _kick(chain: Chain, time: float) -> float:
     """Let the forces act for `time`, and return the kinetic energy."""
-    _, rank, dim = chain.rotation.shape
+    rank, dim = chain.rank, size_of(chain.dim)
     energy = 0.0
     for i in range(rank):
         for j in range(i + 1, dim):
@@ -175,7 +169,7 @@ def _drift(chain: Chain, time: float, backwards: bool) -> None:
     Rotations keep the Haar measure. One order of the pairs undoes the other, so a move that picks
     its order by a coin is reversible.
     """
-    _, rank, dim = chain.rotation.shape
+    rank, dim = chain.rank, size_of(chain.dim)
     vectors = chain.vectors[0]
     for row in range(rank):
         i = rank - 1 - row if backwards else row

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 
 from qbandit_agents.posterior.chain import PER_RUN, Chain, Records
-from qbandit_agents.posterior.moves import MASS_UPDATE, catch_up, move
+from qbandit_agents.posterior.moves import MASS_UPDATE, MOVES_PER_STAGE, move, raised, settle
 from qbandit_gym._compiled import kernel
 from qbandit_gym._compiled.random import Salt, uniforms, words
 from qbandit_gym.quantum.states import random_density_matrices
@@ -23,14 +23,13 @@ def _advance_all(
     chains: Chain,
     records: Records,
     weight: float,
-    share: float,
     rate: float,
     moves: int,
     fits: np.ndarray,
 ) -> None:
     for run in range(len(fits)):
         chain = chains.of(run)
-        fits[run] = catch_up(chain, records, weight, share, rate)
+        fits[run] = settle(chain, records, weight, rate)
         for _ in range(moves):
             fits[run] = move(chain, records, weight, fits[run])
 
@@ -48,11 +47,11 @@ class _Population:
         vectors = self.chains.vectors[:, 0]
         return (vectors.transpose(0, 2, 1) * self.chains.values[:, None]) @ vectors.conj()
 
-    def advance(self, weight: float, moves: int, share: float = 1.0, rate: float = 0.0) -> None:
-        _advance_all(self.chains, self._records, weight, share, rate, moves, self.fits)
+    def advance(self, weight: float, moves: int, rate: float = 0.0) -> None:
+        _advance_all(self.chains, self._records, weight, rate, moves, self.fits)
 
     def draw_from_prior(self) -> None:
-        chains, (_, rank, dim) = self.chains, self.chains.rotation.shape
+        chains, rank, dim = self.chains, self.chains.rank, len(self.chains.matrix)
         seeds = chains.streams[:, 0]
         values, vectors = np.linalg.eigh(random_density_matrices(seeds, dim, rank))
         chains.vectors[:, 0] = vectors.transpose(0, 2, 1)[:, ::-1]
@@ -105,7 +104,10 @@ def mean_near_chain(source: Chain, records: Records, known: float) -> np.ndarray
     """Return a quick posterior mean, from copies of a chain that has seen `known` shots."""
     total = max((records.hits + records.misses)[: records.size].sum(), 1.0)
     population = _Population(source, records, N_COPIES)
-    population.advance(1.0, MOVES_PER_SWEEP, share=known / total, rate=MASS_UPDATE)
+    share = known / total
+    while share < 1.0:
+        share = raised(share)
+        population.advance(share, MOVES_PER_STAGE, MASS_UPDATE)
     return population.collect()[0].mean(axis=0)
 
 

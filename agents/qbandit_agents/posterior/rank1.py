@@ -11,11 +11,13 @@ from qbandit_agents.posterior.history import SettingHistory, new_history
 from qbandit_agents.posterior.moves import (
     KNOWN_AT_START,
     MASS_UPDATE,
-    catch_up,
+    MOVES_PER_STAGE,
     move,
+    raised,
+    settle,
     start_chain,
 )
-from qbandit_gym._compiled import compiled
+from qbandit_gym._compiled import Size, compiled, size_of
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.problems.rank1_arms import write_action
 
@@ -46,27 +48,30 @@ class Rank1Posterior(NamedTuple):
 
     @compiled(inline=False)
     def choose(self, run: int, rounds_played: int) -> tuple[np.ndarray, int]:
-        dim = len(self.ket)
+        dim = size_of(self.chains.dim)
         chain, records = self.chains.of(run), self.history.records(run)
         total = max(self.totals[run], 1.0)
-        fit = catch_up(chain, records, 1.0, self.known[run] / total, MASS_UPDATE)
-        self.known[run] = total
+        share, self.known[run] = min(self.known[run] / total, 0.9), total
         top = contrast = 0.0
-        for draw in range(len(self.kets)):
-            fit = move(chain, records, 1.0, fit)
-            floor, gain = detector(chain)
-            for a in range(dim):
-                self.kets[draw, a] = chain.vectors[0, 0, a]
-            self.contrasts[draw] = gain * (dim * chain.values[0] - 1.0) / (dim - 1)
-            top += (floor + gain * chain.values[0]) / len(self.kets)
-            contrast += self.contrasts[draw] / len(self.kets)
-        spread = _write_centre(self.kets, self.contrasts, self.centre, self.ket)
+        while share < 1.0:
+            share = raised(share)
+            fit = settle(chain, records, share, MASS_UPDATE)
+            top = contrast = 0.0
+            for draw in range(len(self.kets) if share == 1.0 else MOVES_PER_STAGE):
+                fit = move(chain, records, share, fit)
+                floor, gain = detector(chain)
+                for a in range(dim):
+                    self.kets[draw, a] = chain.vectors[0, 0, a]
+                self.contrasts[draw] = gain * (dim * chain.values[0] - 1.0) / (dim - 1)
+                top += (floor + gain * chain.values[0]) / len(self.kets)
+                contrast += self.contrasts[draw] / len(self.kets)
+        spread = _write_centre(self.kets, self.contrasts, self.centre, self.ket, chain.dim)
         scale = self.history.noise_scale
         top = scale * top + self.history.noise_offset / math.sqrt(dim)
         noise = max(top * (1.0 - top), 0.0) / max((scale * contrast) ** 2, ROUNDING)
         rounds_left = max(self.horizon - rounds_played, 1.0)
         distance = exploration(spread, noise, dim, rounds_left)
-        _step_towards(self.centre, self.kets[-1], distance, self.ket)
+        _step_towards(self.centre, self.kets[-1], distance, self.ket, chain.dim)
         write_action(self.ket, dim, self.actions[run])
         return self.actions[run], 1 + int(min(self.growth * self.totals[run], rounds_left))
 
@@ -92,46 +97,48 @@ def exploration(spread: float, noise: float, dim: int, rounds_left: float) -> fl
 
 
 @compiled
-def _inner(bra: np.ndarray, ket: np.ndarray) -> complex:
+def _inner(bra: np.ndarray, ket: np.ndarray, size: Size) -> complex:
     total = 0j
-    for a in range(len(bra)):
+    for a in range(size_of(size)):
         total += bra[a].conjugate() * ket[a]
     return total
 
 
 @compiled
 def _write_centre(
-    kets: np.ndarray, weights: np.ndarray, centre: np.ndarray, image: np.ndarray
+    kets: np.ndarray, weights: np.ndarray, centre: np.ndarray, image: np.ndarray, size: Size
 ) -> float:
     """Write the top eigenvector of Σ weight·|ket⟩⟨ket|; return the mean infidelity with it."""
-    for a in range(len(centre)):
+    for a in range(size_of(size)):
         centre[a] = kets[-1, a]
     fidelity = 0.0
     for _ in range(POWER_ITERATIONS):
         total = 0.0
-        for a in range(len(centre)):
+        for a in range(size_of(size)):
             image[a] = 0j
         for draw in range(len(kets)):
-            amplitude = weights[draw] * _inner(kets[draw], centre)
+            amplitude = weights[draw] * _inner(kets[draw], centre, size)
             total += weights[draw]
-            for a in range(len(centre)):
+            for a in range(size_of(size)):
                 image[a] += amplitude * kets[draw, a]
-        fidelity = _inner(centre, image).real / total
-        scale = 1.0 / math.sqrt(_inner(image, image).real)
-        for a in range(len(centre)):
+        fidelity = _inner(centre, image, size).real / total
+        scale = 1.0 / math.sqrt(_inner(image, image, size).real)
+        for a in range(size_of(size)):
             centre[a] = scale * image[a]
     return 1.0 - fidelity
 
 
 @compiled
-def _step_towards(centre: np.ndarray, ket: np.ndarray, distance: float, out: np.ndarray) -> None:
+def _step_towards(
+    centre: np.ndarray, ket: np.ndarray, distance: float, out: np.ndarray, size: Size
+) -> None:
     """Write the unit ket at infidelity `distance` from `centre`, on the way to `ket`."""
-    along = _inner(centre, ket)
-    for a in range(len(out)):
+    along = _inner(centre, ket, size)
+    for a in range(size_of(size)):
         out[a] = (ket[a] - along * centre[a]) * along.conjugate()
-    length = _inner(out, out).real
+    length = _inner(out, out, size).real
     aside = math.sqrt(distance / length) if length > ROUNDING**2 else 0.0
-    for a in range(len(out)):
+    for a in range(size_of(size)):
         out[a] = math.sqrt(1.0 - distance) * centre[a] + aside * out[a]
 
 
