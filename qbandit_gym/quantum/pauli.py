@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from qbandit_gym._compiled import compiled
 from qbandit_gym.checks import InputError
 from qbandit_gym.quantum.convert import MAX_KET_DIM, MAX_MATRIX_DIM, library_of
 
@@ -51,6 +52,7 @@ def label_of(code: int, n_qubits: int) -> str:
     return "".join(LETTERS[code >> 2 * qubit & 3] for qubit in reversed(range(n_qubits)))
 
 
+@compiled
 def masks_of(codes: Any) -> tuple[Any, Any]:
     """Return the x and z masks of a code or an array of codes."""
     return _even_bits(codes ^ codes >> 1), _even_bits(codes >> 1)
@@ -72,6 +74,7 @@ def pauli_matrix(code: int, n_qubits: int) -> np.ndarray:
     return matrix
 
 
+@compiled
 def _even_bits(word: Any) -> Any:
     """Gather bits 0, 2, 4, ... into bits 0, 1, 2, ..."""
     word = word & 0x5555555555555555

@@ -1,0 +1,97 @@
+"""Eight floats at a time. Without `fastmath`, LLVM will not vectorise a sum by itself."""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 8
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_LANES = _LanesType("Lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [start]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, start: Any) -> Any:
+    """Return `array[start : start + 8]` of a contiguous float64 array, unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, *args), align=8)
+
+    return _LANES(array, types.int64), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """The reverse of `load`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, array, *args[:2]), align=8)
+
+    return types.void(array, types.int64, _LANES), generate
+
+
+@intrinsic
+def repeated(typing: Any, value: Any) -> Any:
+    """Return a number in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = _VECTOR(None)
+        for lane in range(WIDTH):
+            vector = builder.insert_element(vector, args[0], ir.IntType(32)(lane))
+        return vector
+
+    return _LANES(types.float64), generate
+
+
+@intrinsic
+def swapped(typing: Any, lanes: Any, mask: Any) -> Any:
+    """Return lanes whose entry i is entry i ^ `mask`, for a mask below 8."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, mask = args
+        for bit in (1, 2, 4):
+            order = ir.VectorType(ir.IntType(32), WIDTH)([lane ^ bit for lane in range(WIDTH)])
+            is_set = builder.icmp_unsigned("!=", builder.and_(mask, mask.type(bit)), mask.type(0))
+            vector = builder.select(is_set, builder.shuffle_vector(vector, vector, order), vector)
+        return vector
+
+    return _LANES(_LANES, types.int64), generate
+
+
+@intrinsic
+def count_bits(typing: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.int64), generate
+
+
+def _teach(operation: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        return _LANES(_LANES, _LANES), lambda c, builder, s, args: getattr(builder, instruction)(
+            *args
+        )
+
+    @overload(operation, jit_options={"forceinline": True}, strict=False)
+    def on_lanes(left: Any, right: Any) -> Any:
+        return (lambda left, right: apply(left, right)) if left == right == _LANES else None
+
+
+_teach(operator.add, "fadd")
+_teach(operator.sub, "fsub")
+_teach(operator.mul, "fmul")
