@@ -43,7 +43,7 @@ class Tournament(NamedTuple):
     Scores must be positive, or infinite: add a constant to those that are not.
     """
 
-    nodes: np.ndarray  # (runs, 2 * leaves); the root is node 1
+    nodes: np.ndarray  # (runs, 2 * leaves): the leaf that is yet to climb, the root, the rest
     n_arms: int
     mask: int
 
@@ -63,17 +63,26 @@ class Tournament(NamedTuple):
             nodes[node] = max(nodes[2 * node], nodes[2 * node + 1])
 
     def update(self, run: int, arm: int, score: float) -> None:
-        """Change one score."""
-        nodes, one = self.nodes[run], np.uint64(1)
-        node, rank = np.uint64(self.mask + 1 + arm), ranked(score, arm, self.mask)
-        while node > one:
-            nodes[node] = rank
-            rank = max(rank, nodes[node ^ one])
-            node >>= one
-        nodes[1] = rank
+        """Change one score. It climbs the tree later, when the processor has finished computing it."""
+        self.settle(run)
+        leaf = np.uint64(self.mask + 1 + arm)
+        self.nodes[run, leaf] = ranked(score, arm, self.mask)
+        self.nodes[run, 0] = leaf
 
     def winner(self, run: int) -> int:
+        self.settle(run)
         return arm_of(self.nodes[run, 1], self.mask)
+
+    def settle(self, run: int) -> None:
+        nodes, one = self.nodes[run], np.uint64(1)
+        node = np.uint64(nodes[0])
+        if node > one:
+            rank = nodes[node]
+            while node > one:
+                rank = max(rank, nodes[node ^ one])
+                node >>= one
+                nodes[node] = rank
+            nodes[0] = 0
 
 
 def new_tournament(runs: int, n_arms: int) -> Tournament:

@@ -25,7 +25,9 @@ class UCBState(NamedTuple):
 
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
         pulls, total = self.tallies.add(run, arm, outcome, count)
-        self.indices.update(run, arm, 2.0 + (total + math.sqrt(self.width * pulls)) / pulls)
+        # Written so that the root and the division do not wait for each other.
+        index = (total + math.sqrt(self.width * pulls)) * (1.0 / pulls)
+        self.indices.update(run, arm, 2.0 + index)
 
 
 class UCB(Agent):

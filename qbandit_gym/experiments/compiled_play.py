@@ -10,7 +10,7 @@ from qbandit_gym.problems.bandits import Bandits
 from qbandit_gym.problems.trial import Trial
 
 _AGENT = int(Salt.AGENT)
-_LANES = 8  # runs that take turns, so that one's divisions and roots overlap with another's
+_LANES = 16  # runs that take turns, so that one's divisions and roots overlap with another's
 _CACHE_BYTES = 2**19  # states that take turns should fit in a core's cache together
 _SHOTS_BETWEEN_CHECKS = 2**20
 _MAX_RUNS_AT_ONCE = 1024
