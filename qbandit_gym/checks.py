@@ -13,6 +13,10 @@ class InputError(ValueError):
     """A mistake in the caller's input. Nothing was changed."""
 
 
+class CannotPlay(InputError):
+    """An agent was built on a problem that it is not made for."""
+
+
 def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
     """Return `value` as an int within bounds. Whole floats such as 1e6 count."""
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)

@@ -48,8 +48,9 @@ class Rounds(NamedTuple):
 
 
 @kernel
-def _restart(rounds: Rounds, runs: np.ndarray) -> None:
+def _restart(rounds: Rounds, runs: np.ndarray, begun: np.ndarray) -> None:
     for run in runs:
+        begun[run] += 1
         rounds.observer.clear(run)
         rounds.counts[run, :] = 0
         rounds.left[run] = rounds.horizon
@@ -70,6 +71,7 @@ class Episodes:
         self.task = task
         self.bandits = Bandits(task, size)
         self.states = np.zeros((size, *task.state_class.shape), np.complex128)
+        self.begun = np.zeros(size, np.int64)  # how many episodes each run has begun
         self.rounds = Rounds(
             self.bandits.core,
             make_observer(problem, task.observation, size),
@@ -94,7 +96,7 @@ class Episodes:
             states = self.task.source.draw(seeds)
         self.bandits.load(runs, seeds, states)
         self.states[runs] = states
-        _restart(self.rounds, runs)
+        _restart(self.rounds, runs, self.begun)
 
     def solution(self, runs: Any, *, final: bool) -> dict[str, np.ndarray]:
         """Return fresh arrays for the info of a reset, or of the last step."""

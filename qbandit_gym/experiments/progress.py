@@ -10,9 +10,9 @@ from qbandit_gym.problems.trial import Trial
 
 
 @contextlib.contextmanager
-def progress_bar(trial: Trial, label: str, show: bool | None) -> Iterator[None]:
-    """Follow `trial.played` on standard error. None shows it on a terminal only."""
-    if show is False:
+def progress_bar(trial: Trial, label: str) -> Iterator[None]:
+    """Follow `trial.played` on standard error, if `trial.progress` asks for it."""
+    if trial.progress is False:
         yield
         return
     bar = tqdm(
@@ -21,7 +21,7 @@ def progress_bar(trial: Trial, label: str, show: bool | None) -> Iterator[None]:
         unit=" rounds",
         unit_scale=True,
         leave=False,
-        disable=False if show else None,
+        disable=False if trial.progress else None,
     )
     finished = threading.Event()
 

@@ -147,8 +147,10 @@ def play(
     first_run: int = 0,
 ) -> Result:
     """Play runs `first_run` to `first_run + runs - 1` of the experiment with this `seed`."""
-    trial = Trial.empty(task, int(seed), child_seeds(seed, Salt.RUNS, int(runs), first_run))
-    with progress_bar(trial, label, progress):
+    trial = Trial.empty(
+        task, int(seed), child_seeds(seed, Salt.RUNS, int(runs), first_run), progress
+    )
+    with progress_bar(trial, label):
         player(trial, core_count(workers))
     trace_regret = trial.trace_regret if task.has_trace_regret else None
     return Result(label, task, trial.rounds, trial.regret, trace_regret, trial.seeds.view(np.int64))

@@ -30,6 +30,7 @@ class Trial:
             `trace_regret` has no columns unless the task has it.
         played: The rounds played so far in each run, for the progress bar.
         stop: One flag, which is set when the player should give up at once.
+        progress: Whether a player may show a bar of its own; None means on a terminal only.
     """
 
     task: Task
@@ -40,14 +41,17 @@ class Trial:
     trace_regret: np.ndarray
     played: np.ndarray
     stop: np.ndarray
+    progress: bool | None = False
 
     @classmethod
-    def empty(cls, task: Task, seed: int, seeds: np.ndarray) -> "Trial":
+    def empty(
+        cls, task: Task, seed: int, seeds: np.ndarray, progress: bool | None = False
+    ) -> "Trial":
         rounds = checkpoints(task.problem.horizon)
         regret = np.zeros((len(seeds), len(rounds)))
         trace_regret = np.zeros((len(seeds), len(rounds) * task.has_trace_regret))
         played, stop = np.zeros(len(seeds), np.int64), np.zeros(1, np.bool_)
-        return cls(task, seed, seeds, rounds, regret, trace_regret, played, stop)
+        return cls(task, seed, seeds, rounds, regret, trace_regret, played, stop, progress)
 
     def part(self, start: int, stop: int) -> "Trial":
         """Return the runs from `start` up to `stop`, as a view that writes into this trial."""
