@@ -1,8 +1,11 @@
 """The base class, which turns one algorithm into every interface that users call."""
 
 import math
+import os
+import reprlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from types import MethodType
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,8 +17,19 @@ from qbandit_gym._compiled.random import seed_array
 from qbandit_gym.checks import InputError, whole_number
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.problem import Problem, problem_of
+from qbandit_gym.problems.rank1_arms import FLOAT32
 
 _FIRST = np.zeros(1, np.int64)
+
+
+class _ClassOrInstanceMethod:
+    """A method whose first argument is whichever it was called on."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def __get__(self, instance: Any, owner: type) -> Callable[..., Any]:
+        return MethodType(self._function, owner if instance is None else instance)
 
 
 class Agent(ABC):
@@ -32,10 +46,13 @@ class Agent(ABC):
         plans_batches: Whether `choose` may ask for more than one shot. If so, `learn` must come to
             the same state whether a batch arrives shot by shot or as totals.
         options: The keyword arguments that the agent was built with.
+        state_version: Raise it when a release changes what the state's arrays mean but not their
+            names or shapes, so that older files are refused and not misread.
     """
 
     name: ClassVar[str]
     plans_batches = False
+    state_version = 1
     options: dict[str, Any]
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
@@ -96,7 +113,8 @@ class Agent(ABC):
 
     def update(self, action: Any, reward: float) -> None:
         """Learn that `action` gave `reward`."""
-        action = self.problem.arms.check_action(action)
+        if self._is_finite or not self._is_proposed_ket(action):
+            action = self.problem.arms.check_action(action)
         self._check_told(action)
         self._absorb(action, reward, 1)
 
@@ -126,6 +144,36 @@ class Agent(ABC):
     def best_action(self) -> Any:
         """Return the action that the data so far make look best, with no thought of exploring."""
         return self.problem.arms.check_action(self._recommend(self.state))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the agent, its problem and any unfinished batch to one file, named as given."""
+        from qbandit_agents._storage import write_agent
+
+        turns = self._started().turns
+        write_agent(path, self, turns, self._seed.item())  # type: ignore[union-attr]
+
+    @_ClassOrInstanceMethod
+    def load(self: Any, path: str | os.PathLike[str], problem: Any = None) -> Any:
+        """Return the saved agent, which goes on with the choices that it would have made.
+
+        `Agent.load(path)` and `UCB.load(path)` build it, on `problem` or else on the problem in
+        the file. `agent.load(path)` replaces what `agent` has learned, unless the file is refused.
+        """
+        from qbandit_agents._storage import SavedAgent
+
+        saved = SavedAgent.read(path)
+        if isinstance(self, type):
+            agent_class = _class_named(saved.header["agent"], path) if self is Agent else self
+            options = saved.options_for(agent_class)
+            self = agent_class(saved.problem() if problem is None else problem, **options)
+        elif problem is not None:
+            raise InputError("This agent has its problem. Call load(path, problem) on its class.")
+        saved.check_fits(self)
+        learners, twin = (Learners(self.problem, self.new_state(1), 1) for _ in range(2))
+        saved.fill(learners.turns, twin.turns, self.state_version)
+        self._seed, self._predicting = seed_array(saved.header["seed"]), None
+        self._learners, self._played = learners, learners.turns.rounds_played.item()
+        return self
 
     def predict(
         self,
@@ -169,6 +217,15 @@ class Agent(ABC):
         shots = learners.propose(turns, 0)
         return (turns.actions.item(0) if self._is_finite else turns.actions[0].copy()), shots
 
+    def _is_proposed_ket(self, action: Any) -> bool:
+        """Tell whether `action` is the agent's own, whose full check would outlast the round."""
+        return (
+            type(action) is np.ndarray
+            and action.dtype is FLOAT32
+            and action.strides == (4,)
+            and action.tobytes() == self._started().turns.actions.tobytes()
+        )
+
     def _absorb(self, action: Any, reward: Any, count: int) -> int:
         """Learn `count` shots with one reward, and return the index of that outcome."""
         learners = self._learners or self._started()
@@ -189,7 +246,25 @@ def needs_finite_arms(problem: Problem) -> str | None:
     return None if isinstance(problem.arms, FiniteArms) else "it needs a finite list of arms"
 
 
+def _class_named(name: str, path: object) -> type[Agent]:
+    # Only installed agents: a file must not be able to make us import a module of its choice.
+    found = registry.find(name) if name in registry.names() else None
+    if not (isinstance(found, type) and issubclass(found, Agent)):
+        raise InputError(
+            f"{path} holds the agent {name!r}, which is not installed under that name. "
+            "Call load(path) on its class, or install the package that has it."
+        )
+    return found
+
+
 def _as_reward(value: Any) -> float:
+    if isinstance(value, float | int):
+        return float(value)
+    if isinstance(value, str | bytes):
+        raise InputError(
+            f"The reward {value!r} is text, and could be a bit string or a number. Pass the "
+            "number that the observable gave: for Pauli Z, bit 0 is 1 and bit 1 is -1."
+        )
     array = np.asarray(value)
     return float(array.item()) if array.size == 1 and array.dtype.kind in "fiub" else math.nan
 
@@ -200,12 +275,10 @@ def _totals(rewards: Any, counts: Any) -> list[tuple[Any, int]]:
     if isinstance(rewards, Mapping):
         counts = rewards
     if counts is None:
-        array = np.asarray(
-            list(rewards) if np.iterable(rewards) and not np.ndim(rewards) else rewards
-        )
+        array = np.asarray(list(rewards) if isinstance(rewards, Iterator) else rewards)
         if array.dtype.kind not in "fiub":
-            raise InputError(f"Rewards must be real numbers, not {array.dtype} values.")
+            raise InputError(f"Rewards must be real numbers, not {reprlib.repr(rewards)}.")
         return list(zip(*(part.tolist() for part in np.unique(array, return_counts=True))))
-    if not isinstance(counts, Mapping):
+    if not hasattr(counts, "items"):  # a mapping, or a Series from value_counts()
         raise InputError("counts must map each reward to how often it came, as in {1: 97, 0: 3}.")
     return [(key, whole_number(f"counts[{key!r}]", n, 0, 2**53)) for key, n in counts.items()]
