@@ -14,7 +14,7 @@ from qbandit_agents._learners import Learners
 from qbandit_agents._predict import Episodes
 from qbandit_gym import registry
 from qbandit_gym._compiled.random import seed_array
-from qbandit_gym.checks import InputError, whole_number
+from qbandit_gym.checks import CannotPlay, InputError, whole_number
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.problem import Problem, problem_of
 from qbandit_gym.problems.rank1_arms import FLOAT32
@@ -65,7 +65,7 @@ class Agent(ABC):
         self.problem: Problem = problem_of(problem)
         if objection := self.objection(self.problem):
             able = ", ".join(registry.names_that_can_play(self.problem))
-            raise InputError(
+            raise CannotPlay(
                 f"{type(self).__name__} cannot play this problem: {objection}. These can: {able}."
             )
         self._is_finite = isinstance(self.problem.arms, FiniteArms)

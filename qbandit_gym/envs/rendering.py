@@ -18,16 +18,15 @@ class Renderer:
 
     def __init__(self, episodes: Episodes, run: int, mode: str) -> None:
         self._episodes, self._run, self._mode = episodes, run, mode
-        self._episode: Any = None
+        self._episode = -1
         self.scene: Any = None
         self._picture: Picture | None = None
         self._window: Window | None = None
 
     def draw(self) -> str | np.ndarray | None:
         """Return text for `ansi` or a fresh RGB image for `rgb_array`; for `human`, show it."""
-        episode = self._episodes.states[self._run].tobytes()
-        left = self._episodes.rounds.left[self._run]
-        is_new = episode != self._episode or left > self.scene.problem.horizon - self.scene.played
+        episode = int(self._episodes.begun[self._run])
+        is_new = episode != self._episode
         if is_new:
             self._episode, self.scene = episode, scene_of(self._episodes, self._run)
         self.scene.refresh()
