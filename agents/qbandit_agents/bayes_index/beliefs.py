@@ -1,0 +1,168 @@
+"""Two Beta beliefs about each arm's mean: its own shots, plus a prior from all the other arms.
+
+The first belief trusts the class of states. The second has a wide prior and guards against a
+state that the class makes unlikely.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from qbandit_agents.bayes_index.geometry import Geometry
+from qbandit_agents.bayes_index.linear_fit import LinearFit, new_linear_fit
+from qbandit_agents.bayes_index.pure_prior import PurePrior, coordinate_variance, new_pure_prior
+from qbandit_gym._compiled import compiled
+from qbandit_gym.problems.problem import Problem
+
+TRUSTING, WIDE = 0, 1
+PURE_ODDS = 0.05  # before any data, that a state declared mixed is pure
+SURELY_PURE = 0.9
+EXTREME_SHOTS = 4.0  # imagined at an arm's extremes, so that unseen outcomes are not ruled out
+LEAST_VARIANCE = 1e-6  # no arm tells the others its mean more exactly than this
+
+
+@compiled
+class Shots(NamedTuple):
+    counts: np.ndarray  # (runs, arms, outcomes)
+    fractions: np.ndarray
+
+    def summary(self, run: int, arm: int) -> tuple[float, float, float]:
+        """Return the pulls, the total reward, and how many coin flips one pull is worth.
+
+        Outcomes between the extremes vary less than a coin with the same mean, and so tell more.
+        """
+        pulls = total = calm = 0.0
+        for outcome in range(self.counts.shape[2]):
+            count, fraction = self.counts[run, arm, outcome], self.fractions[arm, outcome]
+            pulls += count
+            total += count * fraction
+            calm += count * fraction * (1.0 - fraction)
+        if calm == 0.0:
+            return pulls, total, 1.0
+        mean = (total + EXTREME_SHOTS / 2) / (pulls + EXTREME_SHOTS)
+        coin = (pulls + EXTREME_SHOTS) * mean * (1.0 - mean)
+        return pulls, total, coin / max(coin - calm, 0.5)
+
+
+@compiled
+class Beliefs(NamedTuple):
+    shots: Shots
+    priors: np.ndarray  # (runs, arms, 2 beliefs, 2): the mean, and the strength in coin flips
+    centres: np.ndarray
+    fit: LinearFit
+    pure_prior: PurePrior
+    state_centre: np.ndarray  # (runs, directions): the trusting prior of the state
+    state_variance: np.ndarray  # (runs,)
+    origin: np.ndarray
+    class_variance: float
+    pure_variance: float
+    wide_variance: float
+
+    def clear(self, run: int) -> None:
+        for arm in range(len(self.centres)):
+            for outcome in range(self.shots.counts.shape[2]):
+                self.shots.counts[run, arm, outcome] = 0.0
+            for belief in range(2):
+                variance = self.wide_variance if belief == WIDE else self.class_variance
+                self.set_prior(run, arm, belief, 0.0, self.fit.squares[arm] * variance)
+        self.centre_on_origin(run, self.class_variance)
+
+    def centre_on_origin(self, run: int, variance: float) -> None:
+        self.state_variance[run] = variance
+        for i in range(len(self.origin)):
+            self.state_centre[run, i] = 0.0
+        for i in range(self.pure_prior.centre.shape[1]):
+            self.pure_prior.centre[run, i] = 0.0
+
+    @compiled(inline=False)
+    def pool(self, run: int) -> None:
+        """Give each arm the priors that the shots of the other arms now imply."""
+        fit, centre = self.fit, self.state_centre[run]
+        self.weigh_shots(run)
+        purity = self.chance_of_pure()
+        if purity > SURELY_PURE and self.pure_prior.dim:
+            variance = self.state_variance[run]
+            spread = fit.solve(centre, variance)
+            variance = self.pure_prior.refit(run, fit.shift, spread, variance, centre)
+            self.state_variance[run] = variance
+        else:
+            excess = self.pure_variance - self.class_variance
+            self.centre_on_origin(run, self.class_variance + purity * excess)
+        for belief in range(2):
+            if belief == TRUSTING:
+                fit.solve(centre, self.state_variance[run])
+            else:
+                fit.solve(self.origin, self.wide_variance)
+            self.write_priors(run, belief)
+
+    def weigh_shots(self, run: int) -> None:
+        """Turn each arm's shots into one Gaussian observation of its mean."""
+        for arm in range(len(self.centres)):
+            pulls, total, worth = self.shots.summary(run, arm)
+            self.fit.precisions[arm] = self.fit.observed[arm] = 0.0
+            if pulls > 0.0:
+                strength = self.priors[run, arm, TRUSTING, 1]
+                wins = self.priors[run, arm, TRUSTING, 0] * strength + total
+                p = (wins + 1.0) / (strength + pulls + 2.0)
+                self.fit.precisions[arm] = 1.0 / (p * (1.0 - p) / (pulls * worth) + LEAST_VARIANCE)
+                self.fit.observed[arm] = total / pulls - self.centres[arm]
+
+    def chance_of_pure(self) -> float:
+        """Return the posterior chance that the means spread as a pure state's do."""
+        if self.class_variance == self.pure_variance:
+            return 1.0
+        evidence = 0.0
+        for arm in range(len(self.centres)):
+            precision = self.fit.precisions[arm]
+            if precision > 0.0:
+                mixed = 1.0 / precision + self.fit.squares[arm] * self.class_variance
+                pure = 1.0 / precision + self.fit.squares[arm] * self.pure_variance
+                squared = self.fit.observed[arm] ** 2
+                evidence += 0.5 * (math.log(mixed / pure) + squared / mixed - squared / pure)
+        evidence *= len(self.origin) / len(self.centres)  # arms that share directions repeat it
+        return PURE_ODDS / (PURE_ODDS + math.exp(-evidence))
+
+    def write_priors(self, run: int, belief: int) -> None:
+        """Take each arm's own observation out of the fit: what is left is its prior."""
+        fit = self.fit
+        for arm in range(len(self.centres)):
+            others_share = max(1.0 - fit.precisions[arm] * fit.variances[arm], 1e-9)
+            mean = fit.observed[arm] + (fit.means[arm] - fit.observed[arm]) / others_share
+            self.set_prior(run, arm, belief, mean, fit.variances[arm] / others_share)
+
+    def set_prior(self, run: int, arm: int, belief: int, mean: float, variance: float) -> None:
+        """Match a Beta law to a Gaussian, whose mean is measured from the arm's centre."""
+        centre, variance = self.centres[arm], max(variance, 1e-12)
+        margin = min(0.5 * math.sqrt(variance), min(centre, 1.0 - centre))
+        p = min(max(centre + mean, margin), 1.0 - margin)
+        self.priors[run, arm, belief, 0] = p
+        self.priors[run, arm, belief, 1] = max(p * (1.0 - p) / variance - 1.0, 1.0)
+
+    def posterior(self, run: int, arm: int, belief: int) -> tuple[float, float, float]:
+        """Return the mean and the strength of a belief, and the flips that a pull adds to it."""
+        pulls, total, worth = self.shots.summary(run, arm)
+        mean, strength = self.priors[run, arm, belief, 0], self.priors[run, arm, belief, 1]
+        flips = strength + worth * pulls
+        return min((mean * strength + worth * total) / flips, 1.0), flips, worth
+
+
+def new_beliefs(problem: Problem, geometry: Geometry, runs: int) -> Beliefs:
+    centres, squares = geometry.centres, geometry.squares
+    pure_variance = coordinate_variance(problem.dim, 1)
+    # Wide enough that no arm's prior is worth more than two flips, yet no wider than any state.
+    two_flips = centres * (1 - centres) / (3 * np.maximum(squares, 1e-300))
+    wide_variance = two_flips[squares > 1e-20].max(initial=0) * problem.noise_scale**2
+    return Beliefs(
+        shots=Shots(np.zeros((runs, *geometry.fractions.shape)), geometry.fractions),
+        priors=np.zeros((runs, len(centres), 2, 2)),
+        centres=centres,
+        fit=new_linear_fit(geometry),
+        pure_prior=new_pure_prior(geometry, problem.dim, runs),
+        state_centre=np.zeros((runs, geometry.n_directions)),
+        state_variance=np.zeros(runs),
+        origin=np.zeros(geometry.n_directions),
+        class_variance=coordinate_variance(problem.dim, problem.rank),
+        pure_variance=pure_variance,
+        wide_variance=float(np.clip(wide_variance, pure_variance, 1)),
+    )
