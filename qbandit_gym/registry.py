@@ -110,7 +110,7 @@ def _import_object(name: str) -> Any:
     try:
         return functools.reduce(getattr, attribute.split("."), module)
     except AttributeError:
-        public = [member for member in dir(module) if not member.startswith("_")]
+        public = [member for member, value in vars(module).items() if callable(value)]
         raise InputError(
             f"The module {module_name!r} has no {attribute!r}. {suggestion(attribute, public)}"
         ) from None

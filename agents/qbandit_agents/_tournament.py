@@ -63,7 +63,7 @@ class Tournament(NamedTuple):
             nodes[node] = max(nodes[2 * node], nodes[2 * node + 1])
 
     def update(self, run: int, arm: int, score: float) -> None:
-        """Change one score. It climbs the tree later, when the processor has finished computing it."""
+        """Change one score. It climbs the tree later, so that nothing waits for its arithmetic."""
         self.settle(run)
         leaf = np.uint64(self.mask + 1 + arm)
         self.nodes[run, leaf] = ranked(score, arm, self.mask)

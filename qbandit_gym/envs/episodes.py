@@ -57,7 +57,7 @@ def _restart(rounds: Rounds, runs: np.ndarray, begun: np.ndarray) -> None:
 
 
 class Episodes:
-    """`size` episodes of a task. `rounds` is what kernels step; `states` holds the hidden states."""
+    """`size` episodes of a task. Kernels step `rounds`; `states` holds the hidden states."""
 
     def __init__(self, task: Task, size: int) -> None:
         problem = task.problem

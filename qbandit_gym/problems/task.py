@@ -95,13 +95,14 @@ def build_task(name: str, options: Mapping[str, Any]) -> Task:
     problem = Problem(arms, horizon, rank, **noise)
 
     state_class = StateClass(dim, rank, as_kets)
+    admitted = [state_class.admit(state, key) for key, state in states.items()]
     source: Source = state_class
     if is_hard:
         source = _hard_source(name, problem)
     elif _is_function(options.get("draw_from")):
         source = DrawnStates(options["draw_from"], state_class)
-    elif states:
-        source = ListedStates(np.array([state_class.admit(s, key) for key, s in states.items()]))
+    elif admitted:
+        source = ListedStates(np.array(admitted))
     return Task(name, problem, state_class, source, observation)
 
 

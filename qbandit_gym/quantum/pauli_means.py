@@ -1,6 +1,6 @@
 """The means of many Pauli strings in a state, without their matrices.
 
-The mean of the string (x, z) is i^y · Σ_i (-1)^popcount(z & i) · ρ[i, i ^ x], where y counts its Ys.
+The mean of the string (x, z) is i^y · Σ_i (-1)^popcount(z & i) · ρ[i, i ^ x], with y its Ys.
 The sum is real if y is even and imaginary if not, so adding each entry's real and imaginary
 parts loses nothing, and one real Walsh–Hadamard transform over i gives every z at once.
 """
