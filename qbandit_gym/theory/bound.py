@@ -14,6 +14,7 @@ class Bound(NamedTuple):
     label: str
     value: float
     kind: Literal["lower", "upper"]
+    source: str  # such as "Theorem 13" or "pair floor"
 
 
 def problem_in(subject: Any) -> Problem:

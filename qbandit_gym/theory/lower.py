@@ -54,7 +54,7 @@ def lower_bounds(env: Any, metric: str = "regret") -> list[Bound]:
     if not has_metric(task.problem, metric) or task.problem.is_noisy:
         return []
     return [
-        Bound(f"lower bound on the average over states ({name})", value, "lower")
+        Bound(f"lower bound on the average over states ({name})", value, "lower", name)
         for name, value in _floors(task.problem, task.source, metric)
         if value > 0
     ]

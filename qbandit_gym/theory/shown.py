@@ -18,6 +18,7 @@ def bounds_to_show(task: Task, agent_labels: Iterable[str], metric: str = "regre
     for label in dict.fromkeys(agent_labels):
         value = upper_bound(task, label, metric) if label in THEOREMS else None
         if value is not None and value < trivial_bound(task, metric):
-            text = f"upper bound for {label} in any state (Theorem {THEOREMS[label]})"
-            bounds.append(Bound(text, value, "upper"))
+            source = f"Theorem {THEOREMS[label]}"
+            text = f"upper bound for {label} in any state ({source})"
+            bounds.append(Bound(text, value, "upper", source))
     return bounds

@@ -1,0 +1,43 @@
+"""A figure for each result: its panels, one above the other."""
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from qbandit_gym import theory
+from qbandit_gym.experiments.claims.findings import Finding, exponent_of
+from qbandit_gym.experiments.claims.measurement import Panel
+from qbandit_gym.experiments.claims.results import AGENTS
+from qbandit_gym.experiments.plots import draw_band, draw_bounds, finish, style_of
+
+_AXIS_LABELS = {"n": "horizon n (a fresh run for each)", "k": "arms k", "d": "dimension d"}
+
+
+def figure_of(finding: Finding) -> Figure:
+    rows = len(finding.panels)
+    figure = Figure(figsize=(9.5, 0.4 + 3.6 * rows), layout="constrained", dpi=110)
+    prefix = f"Result {finding.result}" if finding.result.isdigit() else "Pure states"
+    figure.suptitle(f"{prefix}: {finding.title}", fontweight="bold")
+    for ax, panel in zip(figure.subplots(rows, squeeze=False)[:, 0], finding.panels):
+        _draw(ax, panel)
+    return figure
+
+
+def _draw(ax: Axes, panel: Panel) -> None:
+    experiment = panel.experiment
+    for agent, points in panel.regret.items():
+        style = style_of(AGENTS.index(agent.partition("(")[0]))
+        label = f"{agent}, slope {exponent_of(panel, agent).value:.2f}"
+        means, sems, _ = zip(*points)
+        draw_band(ax, experiment.sizes, means, sems, label, marker="o", markersize=4, **style)
+    draw_bounds(ax, {size: _bounds(panel, at) for at, size in enumerate(experiment.sizes)})
+    ax.set(xscale="log", yscale="log")
+    if experiment.variable != "n":
+        ax.set_xticks(experiment.sizes, [f"{size:,}" for size in experiment.sizes])
+        ax.set_xticks([], minor=True)
+    title = f"{experiment.setting}: {experiment.states}"
+    finish(ax, title, _AXIS_LABELS[experiment.variable], experiment.metric)
+
+
+def _bounds(panel: Panel, position: int) -> list[theory.Bound]:
+    shown = theory.bounds_to_show(panel.tasks[position], panel.regret, panel.experiment.metric)
+    return panel.lower_bounds(position) + [bound for bound in shown if bound.kind == "upper"]

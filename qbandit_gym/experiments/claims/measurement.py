@@ -1,0 +1,154 @@
+"""Measure agents' regret as one size grows, beside the bounds that hold there."""
+
+import dataclasses
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from qbandit_gym import theory
+from qbandit_gym.envs.ids import make_task
+from qbandit_gym.experiments.claims.verdicts import Estimate
+from qbandit_gym.experiments.contestants import Player, player_for
+from qbandit_gym.experiments.simulation import Result, play
+from qbandit_gym.experiments.worst_case import in_state, worst_case
+from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.problems.hard_arms import top_eigenspace
+from qbandit_gym.problems.pauli_arms import PauliArms
+from qbandit_gym.problems.task import Task
+
+OPTION_OF = {"n": "horizon", "k": "n_arms", "d": "dim"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+    """One id at several sizes.
+
+    Attributes:
+        variable: Which size grows: "n", "k" or "d".
+        runs: The agents, each with its number of runs at every size.
+        on_ladder: Score each agent in its worst state of a ladder, not on the id's own states.
+        paulis: The only arms left to the agents, where the id itself refuses that choice.
+    """
+
+    env: str
+    variable: str
+    sizes: Sequence[int]
+    runs: Mapping[str, int]
+    options: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    metric: str = "regret"
+    on_ladder: bool = False
+    paulis: Sequence[str] = ()
+
+    def task_at(self, size: int) -> Task:
+        task = make_task(self.env, **self.options, **{OPTION_OF[self.variable]: size})
+        if not self.paulis:
+            return task
+        problem = dataclasses.replace(task.problem, arms=PauliArms.given(self.paulis))
+        return dataclasses.replace(task, problem=problem)
+
+    @property
+    def setting(self) -> str:
+        letters = {option: letter for letter, option in OPTION_OF.items()}
+        name = f"{self.env} with {' and '.join(self.paulis)} only" if self.paulis else self.env
+        return ", ".join([name, *(f"{letters[o]} = {v:,}" for o, v in self.options.items())])
+
+    @property
+    def states(self) -> str:
+        if self.on_ladder:
+            return "worst of a ladder"
+        return "hard family" if self.env.endswith("Hard") else "Haar average"
+
+
+@dataclasses.dataclass(frozen=True)
+class Panel:
+    """An experiment's measurements, with an entry for each size."""
+
+    experiment: Experiment
+    tasks: list[Task]
+    regret: dict[str, list[Estimate]]
+
+    def lower_bounds(self, position: int) -> list[theory.Bound]:
+        task, metric = self.tasks[position], self.experiment.metric
+        if not self.experiment.on_ladder:
+            return theory.lower_bounds(task, metric)
+        value = theory.minimax_bound(task, metric)
+        label = "lower bound on the worst of all states (minimax)"
+        return [theory.Bound(label, value, "lower", "minimax")] if value else []
+
+    def upper_bound(self, agent: str, position: int) -> float | None:
+        return theory.upper_bound(self.tasks[position], agent, self.experiment.metric)
+
+    def bites(self, agent: str, position: int) -> bool:
+        """Tell whether the agent has an upper bound there that is not vacuous."""
+        trivial = theory.trivial_bound(self.tasks[position], self.experiment.metric)
+        return (self.upper_bound(agent, position) or math.inf) < trivial
+
+
+@dataclasses.dataclass(frozen=True)
+class Bench:
+    """Plays experiments.
+
+    Attributes:
+        stand_ins: Contestants that play in place of the named agents, and face their bounds.
+    """
+
+    quick: bool = False
+    seed: int = 0
+    workers: int | None = None
+    stand_ins: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    _played: dict[tuple[Any, ...], Result] = dataclasses.field(default_factory=dict)
+
+    def pick(self, *, full: Any, quick: Any) -> Any:
+        return quick if self.quick else full
+
+    def measure(self, experiment: Experiment) -> Panel:
+        tasks = [experiment.task_at(size) for size in experiment.sizes]
+        regret = {
+            agent: [self._point(experiment, task, agent) for task in tasks]
+            for agent in experiment.runs
+        }
+        return Panel(experiment, tasks, regret)
+
+    def worst_state(self, task: Task, agent: str, metric: str, runs: int) -> Estimate:
+        contestant = self.stand_ins.get(agent, agent)
+        found = worst_case(task, contestant, runs, self.seed, metric=metric, workers=self.workers)
+        return Estimate(found.regret, found.sem, runs)
+
+    def _point(self, experiment: Experiment, task: Task, agent: str) -> Estimate:
+        runs, metric = experiment.runs[agent], experiment.metric
+        sizes = task.problem.horizon, task.problem.dim, getattr(task.problem.arms, "n_arms", None)
+        key = experiment.setting, experiment.states, sizes, agent, runs
+        if key not in self._played:
+            # Fits and comparisons need independent points, so each has a seed of its own.
+            seed = self.seed * 2**33 + 2 * zlib.crc32(repr(key).encode())
+            player = player_for(self.stand_ins.get(agent, agent), task.problem)
+            if experiment.on_ladder:
+                task = self._worst_rung(task, player, max(2, runs // 4), seed + 1)
+            self._played[key] = play(task, player, agent, runs, seed, self.workers)
+        result = self._played[key]
+        return Estimate(result.mean(metric), result.sem(metric), runs)
+
+    def _worst_rung(self, task: Task, player: Player, runs: int, seed: int) -> Task:
+        """Return the worst of the states (1 - Δ)I/d + Δσ, for Δ falling from 1 in steps of √2.
+
+        On a hard family every agent, however bad, has regret of order √n, because the gaps shrink
+        with n. An upper bound is only tested by states with gaps of every size.
+        """
+        arms, dim, horizon = task.problem.arms, task.problem.dim, task.problem.horizon
+        if isinstance(arms, FiniteArms):
+            basis = top_eigenspace(arms, arms.n_arms - 1)  # ties favour the other arms
+        else:
+            basis = np.exp(1j * np.arange(dim))[None] / math.sqrt(dim)
+        spike = basis.T @ basis.conj() / len(basis)
+        highest, worst, delta = -1.0, task, 1.0
+        # The arms have equal traces, so no agent's regret passes Δ times the trivial bound.
+        while delta * theory.trivial_bound(task) > highest and delta**2 * horizon > 1:
+            rung = in_state(task, delta * spike + (1 - delta) / dim * np.eye(dim))
+            regret = play(rung, player, "", runs, seed, self.workers).mean()
+            if regret > highest:
+                highest, worst = regret, rung
+            delta /= math.sqrt(2)
+        return worst

@@ -1,0 +1,161 @@
+"""Run the results, and write the measured Table I."""
+
+import collections
+import csv
+import dataclasses
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from qbandit_gym.checks import InputError, one_of, whole_number
+from qbandit_gym.experiments.claims.figures import figure_of
+from qbandit_gym.experiments.claims.findings import Finding, exponent_of, scope
+from qbandit_gym.experiments.claims.measurement import Bench, Panel
+from qbandit_gym.experiments.claims.results import AGENTS, RESULTS
+from qbandit_gym.experiments.claims.verdicts import CONFIDENCE, Claim, Verdict
+from qbandit_gym.experiments.contestants import name_of
+from qbandit_gym.experiments.simulation import core_count
+from qbandit_gym.experiments.tables import number, with_error
+from qbandit_gym.registry import Named, find
+
+_TABLE = ("Result", "Problem", "Lower bound", "Agent", "Regret ± s.e.", "Upper bound", "Exponent")
+_POINTS = (
+    *("result", "env", "states", "metric", "horizon", "n_arms", "dim", "agent", "runs"),
+    *("lower_bound", "mean", "sem", "upper_bound"),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Reproduction:
+    """The findings of one run. Printing it gives Markdown."""
+
+    findings: list[Finding]
+    stand_ins: Mapping[str, str]
+
+    @property
+    def claims(self) -> list[Claim]:
+        return [claim for finding in self.findings for claim in finding.claims]
+
+    @property
+    def failed(self) -> list[Claim]:
+        return [claim for claim in self.claims if claim.verdict is Verdict.FAILS]
+
+    def table(self) -> str:
+        """Return Table I as measured, at the largest size of each experiment."""
+        rows = [row for f in self.findings for p in f.panels for row in _table_rows(f.result, p)]
+        counts = collections.Counter(claim.verdict for claim in self.claims)
+        tally = "; ".join(f"{verdict}: {count}" for verdict, count in counts.most_common())
+        swaps = "".join(f" `{new}` played for `{old}`." for old, new in self.stand_ins.items())
+        return (
+            f"{_markdown(_TABLE, rows)}\n\nExponents are fitted over all sizes, with "
+            f"{CONFIDENCE:.0%} intervals. Verdicts on {len(self.claims)} claims: {tally}.{swaps}"
+        )
+
+    def __str__(self) -> str:
+        header = ("Result", "Claim", "Measured", f"{CONFIDENCE:.0%} interval", "Verdict")
+        rows = [
+            (c.result, c.claim, f"{c.measured:.3g}", f"{c.low:.3g} to {c.high:.3g}", c.verdict)
+            for c in self.claims
+        ]
+        return f"{_markdown(header, rows)}\n\n{self.table()}"
+
+    def write(self, folder: Path) -> None:
+        """Write claims.csv, measurements.csv, table.md and a figure for each result."""
+        _write_csv(folder / "claims.csv", Claim._fields, self.claims)
+        points = (row for f in self.findings for p in f.panels for row in _point_rows(f.result, p))
+        _write_csv(folder / "measurements.csv", _POINTS, points)
+        (folder / "table.md").write_text(f"{self.table()}\n", encoding="utf-8")
+        for finding in self.findings:
+            figure_of(finding).savefig(folder / f"result-{finding.result}.png")
+
+
+def reproduce(
+    results: Iterable[int | str] | None = None,
+    *,
+    quick: bool = False,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    stand_ins: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    progress: bool | None = False,
+) -> Reproduction:
+    """Measure the paper's results, and judge each claim.
+
+    Args:
+        results: Some of 1 to 8 and "pure". Default: all.
+        quick: Use fewer runs, agents and rounds.
+        out: A folder for the tables and figures.
+        stand_ins: Contestants to play in place of built-in agents, as in {"ucb": MyAgent}.
+            Each is held to the claims about the agent it replaces.
+    """
+    typed = [results] if isinstance(results, int | str) else results
+    chosen = {one_of("result", str(name).strip().lower(), RESULTS) for name in typed or RESULTS}
+    stand_ins = dict(stand_ins or {})
+    for replaced, contestant in stand_ins.items():
+        one_of("agent to replace", replaced, AGENTS)
+        if isinstance(contestant, str) and not contestant.lower().endswith(".zip"):
+            find(Named.parse(contestant).name)  # a misspelt name should not cost minutes
+    bench = Bench(quick, whole_number("seed", seed, 0), core_count(workers), stand_ins)
+    folder = None if out is None else _made_folder(Path(out))
+
+    names = [name for name in RESULTS if name in chosen]
+    hidden = None if progress is None else not progress
+    bar = tqdm(names, "reproducing", unit=" results", leave=False, disable=hidden)
+    labels = {replaced: name_of(contestant) for replaced, contestant in stand_ins.items()}
+    reproduction = Reproduction([RESULTS[name](bench) for name in bar], labels)
+    if folder:
+        reproduction.write(folder)
+    return reproduction
+
+
+def _made_folder(folder: Path) -> Path:
+    folder = folder.expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {folder}: {error.strerror}. Choose another for the output."
+        ) from None
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write in the folder {folder}. Choose another for the output.")
+    return folder
+
+
+def _table_rows(result: str, panel: Panel) -> Iterator[tuple[str, ...]]:
+    experiment = panel.experiment
+    floors = "; ".join(f"{number(b.value)} ({b.source})" for b in panel.lower_bounds(-1))
+    loss = ", trace regret" * (experiment.metric == "trace_regret")
+    lead = result, f"{scope(panel, [-1])} ({experiment.states}{loss})", floors
+    for agent, points in panel.regret.items():
+        bound = panel.upper_bound(agent, -1)
+        ceiling = "" if bound is None else number(bound) if panel.bites(agent, -1) else "vacuous"
+        slope = exponent_of(panel, agent)
+        power = (
+            f"{slope.value:.3f} ± {slope.interval[1] - slope.value:.3f} in {experiment.variable}"
+        )
+        yield (*lead, agent, with_error(points[-1].value, points[-1].sem), ceiling, power)
+        lead = "", "", ""
+
+
+def _point_rows(result: str, panel: Panel) -> Iterator[tuple[Any, ...]]:
+    experiment = panel.experiment
+    for at, task in enumerate(panel.tasks):
+        problem = task.problem
+        setting = result, experiment.env, experiment.states, experiment.metric, problem.horizon
+        sizes = getattr(problem.arms, "n_arms", None), problem.dim
+        floor = max((bound.value for bound in panel.lower_bounds(at)), default=None)
+        for agent, points in panel.regret.items():
+            mean, sem, runs = points[at]
+            yield (*setting, *sizes, agent, runs, floor, mean, sem, panel.upper_bound(agent, at))
+
+
+def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
