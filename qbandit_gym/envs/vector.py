@@ -9,50 +9,16 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from qbandit_gym._compiled import by_ndim, kernel
-from qbandit_gym._compiled.random import Salt, child_seeds, seed_array, stream_key
+from qbandit_gym._compiled.random import Salt, child_seeds, seed_array
 from qbandit_gym.checks import InputError, one_of, whole_number
-from qbandit_gym.envs.episodes import Episodes, Rounds
+from qbandit_gym.envs.episodes import Episodes
 from qbandit_gym.envs.ids import make_task
 from qbandit_gym.envs.single import METADATA, checked_render_mode
+from qbandit_gym.envs.vector_kernels import TOP_BIT, action_bounds, advance_seeds, step_all
 from qbandit_gym.problems.observations import observation_slices, observation_space
 from qbandit_gym.problems.task import Task
 
-
-def _is_arm(action: int, n_arms: int) -> bool:
-    return 0 <= action < n_arms
-
-
-def _is_ket(action: np.ndarray, n_arms: int) -> bool:
-    total = 0.0
-    for i in range(len(action)):
-        total += action[i]
-    return np.isfinite(total)
-
-
-_is_valid = by_ndim(scalar=_is_arm, vector=_is_ket)
-
-
-@kernel
-def _step(
-    rounds: Rounds,
-    actions: np.ndarray,
-    left_at_end: int,
-    rewards: np.ndarray,
-    gaps: np.ndarray,
-    ended: np.ndarray,
-) -> int:
-    """Step the runs that have not ended. Return how many end now, or -1 - (a bad action's run)."""
-    for run in range(len(actions)):
-        if not _is_valid(actions[run], rounds.counts.shape[1]) and rounds.left[run] > left_at_end:
-            return -1 - run
-    n_ended = 0
-    for run in range(len(actions)):
-        is_playing = rounds.left[run] > left_at_end
-        rewards[run], gaps[run] = rounds.play(run, actions[run]) if is_playing else (0.0, 0.0)
-        ended[run] = is_playing and rounds.left[run] == left_at_end
-        n_ended += ended[run]
-    return n_ended
+_ALL = slice(None)
 
 
 class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
@@ -89,10 +55,12 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._actions = problem.arms.empty_actions(self.num_envs)
+        self._bounds = action_bounds(problem.arms)
         self._has_trace_regret = self.task.has_trace_regret
         self._everyone = np.ones(self.num_envs, np.bool_)
         self._waiting: np.ndarray | None = None  # the runs that have ended, if there are any
-        self._next_seeds: np.ndarray | None = None
+        self._next_seeds = np.zeros(self.num_envs, np.uint64)
+        self._started = False
         self._renderers: list[Any] = []
 
     @property
@@ -107,12 +75,23 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         seed: int | Sequence[int | None] | np.ndarray | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        states = self._episodes.state_from(options, "reset_mask")
-        mask = self._checked_mask((options or {}).get("reset_mask"))
+        """Begin new episodes.
+
+        `options` may hold `reset_mask`, which picks the environments to reset, and either `state`,
+        one hidden state for all of them, or `states`, a state or None for each environment.
+        """
+        states = self._episodes.state_from(options, "states", "reset_mask")
+        options = options or {}
+        mask = self._checked_mask(options.get("reset_mask"))
         seeds = self._seeds_for(seed)
-        if isinstance(seed, int | np.integer):
-            super().reset(seed=int(seed))
+        if options.get("states") is not None:
+            if states is not None:
+                raise InputError("reset takes either 'state' or 'states', not both.")
+            states = self._listed_states(options["states"], seeds)[mask]
         info = self._restart(mask, seeds, states)
+        self._started = True
+        if seed is not None and not np.iterable(seed):
+            super().reset(seed=int(seed))  # type: ignore[arg-type]
         if self._waiting is not None:
             still_waiting = self._waiting & ~mask
             self._waiting = still_waiting if still_waiting.any() else None
@@ -122,29 +101,36 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self, actions: Any
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         waiting, size, rounds = self._waiting, self.num_envs, self._episodes.rounds
-        self._require_reset()
-        if waiting is not None and self.autoreset_mode is AutoresetMode.DISABLED:
+        if not self._started:
+            self._require_reset()
+        if waiting is not None and self.autoreset_mode is not AutoresetMode.NEXT_STEP:
             raise ResetNeeded(
-                f"Environment {waiting.argmax()} has ended and autoreset is disabled. "
+                f"Environment {waiting.argmax()} has ended and was not reset. "
                 "Call reset(options={'reset_mask': terminated | truncated}) first."
             )
-        actions = self._checked_actions(actions)
-        rewards, gaps, ended = np.empty(size), np.empty(size), np.empty(size, np.bool_)
-        n_ended = self._step(rounds, actions, self._left_at_end, rewards, gaps, ended)
-        if n_ended < 0:
-            self._refuse(actions, -1 - n_ended)
+        usual = self._actions
+        is_usual = type(actions) is np.ndarray and actions.dtype is usual.dtype
+        if not (is_usual and actions.shape == usual.shape and actions.flags.c_contiguous):
+            actions = self._checked_actions(actions)
+        rewards, gaps = np.empty(size), np.empty(size)
+        ended, never = np.empty(size, np.bool_), np.zeros(size, np.bool_)
+        n_ended = self._step(rounds, actions, self._bounds, self._left_at_end, rewards, gaps, ended)
+        if n_ended < 0:  # the check raises, unless only ended environments got bad actions
+            return self.step(self._checked_actions(actions))
 
-        info = {"gap": gaps, "regret": rounds.bandits.regret.copy()}
+        bandits, everyone = rounds.bandits, self._everyone
+        info = {"gap": gaps, "regret": bandits.regret.copy()}
         if self._has_trace_regret:
-            info["trace_regret"] = rounds.bandits.trace_regret.copy()
+            info["trace_regret"] = bandits.trace_regret.copy()
         if waiting is None and not n_ended:
-            for key in tuple(info):
-                info[f"_{key}"] = self._everyone.copy()
+            info["_gap"], info["_regret"] = everyone.copy(), everyone.copy()
+            if self._has_trace_regret:
+                info["_trace_regret"] = everyone.copy()
         else:
             info = self._at_episode_boundary(info, ended, n_ended)
-        never = np.zeros(size, np.bool_)
-        terminated, truncated = (never, ended) if self._left_at_end else (ended, never)
-        return self._observe(), rewards, terminated, truncated, info
+        if self._left_at_end:
+            return self._observe(), rewards, never, ended, info
+        return self._observe(), rewards, ended, never, info
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode is None:
@@ -169,8 +155,8 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
 
     @functools.cached_property
     def _step(self) -> Callable[..., int]:
-        floats = np.empty(0)
-        return _step.bind(self._episodes.rounds, self._actions, 0, floats, floats, self._everyone)
+        rounds, floats = self._episodes.rounds, np.empty(0)
+        return step_all.bind(rounds, self._actions, self._bounds, 0, floats, floats, self._everyone)
 
     def _observe(self) -> np.ndarray:
         if self.render_mode == "human":
@@ -182,53 +168,73 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     ) -> dict[str, Any]:
         """Do the resets that the autoreset mode asks for, and return the step's info."""
         waiting, episodes = self._waiting, self._episodes
-        is_same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
         final = {}
         if n_ended and not self._left_at_end:
-            final = _spread(episodes.solution(np.flatnonzero(ended), final=True), ended)
-        if is_same_step:
+            final = _spread(episodes.solution(_index(ended), final=True), ended)
+        # Noted first, so that no ended episode is played on should drawing a state fail.
+        if n_ended:
+            self._waiting = ended.copy() if waiting is None else ended | waiting
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+            rows = episodes.rounds.observer.rows[_index(ended)].copy()
             final_obs = np.full(self.num_envs, None, object)
-            final_obs[ended] = np.fromiter(episodes.rounds.observer.rows[ended], object, n_ended)
+            final_obs[ended] = np.fromiter(rows, object, n_ended)
             info = {"final_obs": final_obs, "final_info": _only(step_info, ended) | final}
             info |= {"_final_obs": ended.copy(), "_final_info": ended.copy()}
-            return info | _only(step_info, ~ended) | self._restart(ended, self._next_seeds, None)
-        self._waiting = ended.copy() if n_ended else None
+            info |= _only(step_info, ~ended) | self._restart(ended, self._next_seeds, None)
+            self._waiting = None
+            return info
         if waiting is None:
-            return _only(step_info, self._everyone) | final
+            return _spread(step_info, self._everyone) | final
         fresh = self._restart(waiting, self._next_seeds, None)
+        self._waiting = ended.copy() if n_ended else None
         for key in fresh.keys() & final.keys():
             fresh[key][ended] = final[key][ended]
         return _only(step_info, ~waiting) | final | fresh
 
-    def _restart(self, mask: np.ndarray, seeds: Any, states: np.ndarray | None) -> dict[str, Any]:
-        runs = np.flatnonzero(mask)
+    def _restart(self, mask: np.ndarray, seeds: np.ndarray, states: Any) -> dict[str, Any]:
+        runs = mask.nonzero()[0]
         if not len(runs):
             return {}
-        self._episodes.restart(runs, seeds[runs], states)
-        if self._next_seeds is None:
-            self._next_seeds = np.zeros(self.num_envs, np.uint64)
-        # Each environment follows its own chain of seeds, whatever the others do. The top bit
-        # keeps later episodes off the seeds that `simulate` evaluates on.
-        self._next_seeds[runs] = stream_key(seeds[runs], Salt.NEXT_EPISODE) | np.uint64(2**63)
-        return _spread(self._episodes.solution(runs, final=False), mask)
+        index = _ALL if len(runs) == len(mask) else runs
+        seeds = seeds[index]
+        self._episodes.restart(runs, seeds, states)
+        advance_seeds(runs, seeds, self._next_seeds)
+        return _spread(self._episodes.solution(index, final=False), mask)
 
     def _seeds_for(self, seed: Any) -> np.ndarray:
         if seed is not None and not np.iterable(seed):
-            return child_seeds(seed, Salt.VECTOR, self.num_envs) | np.uint64(2**63)
-        if self._next_seeds is None:
-            seeds = self.np_random.bit_generator.random_raw(self.num_envs)
-        else:
+            return seeds_of_batch(seed, self.num_envs)
+        if self._started:
             seeds = self._next_seeds.copy()
+        else:
+            seeds = self.np_random.bit_generator.random_raw(self.num_envs) | TOP_BIT
         if seed is not None:
-            if len(seed) != self.num_envs:
-                raise InputError(
-                    f"Got {len(seed)} seeds for {self.num_envs} environments. "
-                    "Pass one integer, or a seed for each."
-                )
-            for run, own_seed in enumerate(seed):
+            for run, own_seed in enumerate(self._one_each(seed, "seeds")):
                 if own_seed is not None:
                     seeds[run] = seed_array(own_seed)[0]
         return seeds
+
+    def _listed_states(self, listed: Any, seeds: np.ndarray) -> np.ndarray:
+        shape = self._episodes.states.shape
+        states = np.broadcast_to(self.task.source.draw(seeds), shape).copy()
+        if isinstance(listed, np.ndarray) and listed.ndim == 2 and len(listed) == listed.shape[1]:
+            raise InputError(
+                "A square array as 'states' could be kets in rows, kets in columns or one matrix. "
+                "Pass a list."
+            )
+        for run, state in enumerate(self._one_each(listed, "states")):
+            if state is not None:
+                states[run] = self.task.state_class.admit(state, f"states[{run}]")
+        return states
+
+    def _one_each(self, values: Any, name: str) -> list[Any]:
+        values = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+        if len(values) != self.num_envs:
+            raise InputError(
+                f"Got {len(values)} {name} for {self.num_envs} environments. "
+                "Pass a list with one for each; None leaves an environment's to chance."
+            )
+        return values
 
     def _checked_mask(self, mask: Any) -> np.ndarray:
         if mask is None:
@@ -244,33 +250,45 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         return mask
 
     def _checked_actions(self, actions: Any) -> np.ndarray:
-        usual = self._actions
-        if type(actions) is np.ndarray and actions.dtype == usual.dtype:
-            if actions.shape == usual.shape:
-                return np.ascontiguousarray(actions)
-        if usual.ndim == 2:
-            return self.problem.arms.check_action(actions, (self.num_envs,))  # type: ignore[call-arg]
-        array = np.asarray(actions)
+        """Return the actions as the kernel takes them. Those of ended episodes are ignored."""
+        usual, arms = self._actions, self.problem.arms
+        try:
+            array = np.asarray(actions).copy()
+        except ValueError:  # rows of different lengths
+            array = np.array(None)
         if array.shape != usual.shape or array.dtype.kind not in "fiu":
+            got = repr(actions)[:60] if not array.ndim else f"{array.dtype} of shape {array.shape}"
+            each = "an arm's number" if usual.ndim == 1 else "a ket's real, then imaginary parts"
             raise InputError(
-                f"Expected an arm for each environment, as whole numbers of shape {usual.shape}, "
-                f"but got shape {array.shape} and dtype {array.dtype}."
+                f"Expected actions of shape {usual.shape}, with {each} for each environment, "
+                f"but got {got}."
             )
-        if array.dtype.kind == "f":
-            is_whole = (np.abs(array) < 2**31) & (array == np.floor(array))
-            if not is_whole.all():
-                self._refuse(array, int(is_whole.argmin()))
+        if self._waiting is not None:
+            array[self._waiting] = 0
+        if usual.ndim == 2:
+            is_valid = np.isfinite(array).all(axis=1)
+        else:
+            is_valid = (array >= 0) & (array <= self._bounds[1])
+            if array.dtype.kind == "f":
+                is_valid &= array == np.floor(array)
+        if not is_valid.all():
+            run = int(is_valid.argmin())
+            try:
+                arms.check_action(array[run].tolist())
+            except InputError as error:
+                raise InputError(f"Environment {run}: {error}") from None
+        if usual.ndim == 2:
+            return arms.check_action(array, (self.num_envs,))  # type: ignore[call-arg]
         return array.astype(np.int64)
 
-    def _refuse(self, actions: np.ndarray, run: int) -> None:
-        try:
-            self.problem.arms.check_action(actions[run].tolist())
-        except InputError as error:
-            raise InputError(f"Environment {run}: {error}") from None
-
     def _require_reset(self) -> None:
-        if self._next_seeds is None:
+        if not self._started:
             raise ResetNeeded("No episodes have begun. Call reset() on all environments first.")
+
+
+def seeds_of_batch(seed: Any, size: int) -> np.ndarray:
+    """Hash one seed into one for each environment."""
+    return child_seeds(seed, Salt.VECTOR, size) | TOP_BIT
 
 
 def _checked_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
@@ -294,4 +312,13 @@ def _spread(values: dict[str, np.ndarray], mask: np.ndarray) -> dict[str, Any]:
 
 
 def _only(values: dict[str, np.ndarray], mask: np.ndarray) -> dict[str, Any]:
-    return _spread({key: rows[mask] for key, rows in values.items()}, mask) if mask.any() else {}
+    """Return Gymnasium's masked info for the part of `values` that is in `mask`."""
+    if not np.count_nonzero(mask):
+        return {}
+    index = _index(mask)
+    return _spread({key: rows[index] for key, rows in values.items()}, mask)
+
+
+def _index(mask: np.ndarray) -> Any:
+    """Episodes mostly end together, and a slice is much faster than a list of every run."""
+    return _ALL if np.count_nonzero(mask) == len(mask) else mask.nonzero()[0]

@@ -1,0 +1,1 @@
+"""Generic RL learners, trained models and plain policies as contestants."""

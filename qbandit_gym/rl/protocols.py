@@ -1,0 +1,192 @@
+"""What RL learners share: their options, and the two ways to score them."""
+
+import functools
+import importlib
+import inspect
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import joblib
+import numpy as np
+from tqdm.auto import tqdm
+
+from qbandit_gym.checks import (
+    CannotPlay,
+    InputError,
+    known_options,
+    one_of,
+    require_memory,
+    whole_number,
+)
+from qbandit_gym.envs.sb3 import require_sb3
+from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.problems.observations import observation_size, observation_slices
+from qbandit_gym.problems.problem import Problem, problem_of
+from qbandit_gym.problems.task import Task
+from qbandit_gym.problems.trial import Trial
+from qbandit_gym.rl.policy import Policy
+
+MAX_OBSERVATION_SIZE = 2**13
+_OURS_TO_SET = ("policy", "env", "seed", "_init_setup_model")
+# A process takes as long to import PyTorch as these many rounds take to learn from.
+_ROUNDS_WORTH_PROCESSES = 20_000
+
+
+class Learner(ABC):
+    """A Stable-Baselines3 algorithm with defaults for quantum bandits.
+
+    Attributes:
+        algorithm: Where its class is, as "module:Class".
+        settings: The keyword arguments for that class: the defaults, then the user's.
+    """
+
+    name: ClassVar[str]
+    algorithm: ClassVar[str]
+    network: ClassVar[str] = "MlpPolicy"
+    plays_finite_arms: ClassVar[bool] = True
+    plays_rank1: ClassVar[bool] = True
+
+    def __init__(self, problem: Any) -> None:
+        self.problem: Problem = problem_of(problem)
+        if objection := self.objection(self.problem):
+            raise CannotPlay(f"{self.name} cannot play this problem: {objection}.")
+        module, _, class_name = self.algorithm.partition(":")
+        require_sb3(self.name, module)
+        self._class = getattr(importlib.import_module(module), class_name)
+
+    @classmethod
+    def objection(cls, problem: Problem) -> str | None:
+        """Return why the learner cannot play `problem`, or None."""
+        online = "-online" * cls.name.endswith("-online")
+        if not isinstance(problem.arms, FiniteArms) and not cls.plays_rank1:
+            return f"it needs a finite list of arms; use ppo{online} or sac{online}"
+        if isinstance(problem.arms, FiniteArms) and not cls.plays_finite_arms:
+            return f"it needs the continuous actions of Rank1; use ppo{online} or dqn{online}"
+        if (size := _observation_size(problem)) > MAX_OBSERVATION_SIZE:
+            return (
+                f"its statistics have {size:,} entries, past the limit of "
+                f"{MAX_OBSERVATION_SIZE:,} for a network; use fewer arms or a smaller system"
+            )
+        return None
+
+    @abstractmethod
+    def defaults(self) -> dict[str, Any]:
+        """Return the tuned keyword arguments for the algorithm's class."""
+
+    @abstractmethod
+    def play_trial(self, trial: Trial, workers: int = 1) -> None:
+        """Fill in `trial`."""
+
+    def _configure(self, settings: dict[str, Any], n_envs: int) -> None:
+        own = [name for name in inspect.signature(type(self)).parameters if name != "settings"]
+        theirs = [n for n in inspect.signature(self._class).parameters if n not in _OURS_TO_SET]
+        known_options(self.name, settings, own[1:] + theirs)
+        self.settings = {"device": "cpu"} | self.defaults() | settings
+        if "n_steps" in self.settings:
+            rows = n_envs * whole_number("n_steps", self.settings["n_steps"], 1)
+        else:
+            rows = whole_number("buffer_size", self.settings["buffer_size"], 1)
+        require_memory(
+            12 * rows * _observation_size(self.problem),
+            f"A buffer of {rows:,} steps for {self.name}",
+            "Lower n_envs, n_steps or buffer_size.",
+        )
+        self._build = functools.partial(self._class, self.network, **self.settings)
+
+
+class TrainedAcrossStates(Learner):
+    """Train once on many hidden states, then score the frozen model on unseen ones.
+
+    Args:
+        steps: The training budget, which is never exceeded. Training costs no regret.
+        n_envs: How many environments it trains in at once.
+        deterministic: Whether to score its likeliest actions instead of sampled ones.
+        train_on: "class" draws training states from the problem's class, which is all that
+            the bandit agents know. "env" draws them as the environment does, from `draw_from=` or
+            a hard family, though never from a fixed `state=`.
+        settings: Keyword arguments for the Stable-Baselines3 class.
+    """
+
+    default_steps: ClassVar[int]
+    default_envs: ClassVar[int]
+
+    def __init__(
+        self,
+        problem: Any,
+        *,
+        steps: int | None = None,
+        n_envs: int | None = None,
+        deterministic: bool = False,
+        train_on: str = "class",
+        **settings: Any,
+    ) -> None:
+        super().__init__(problem)
+        self.steps = whole_number("steps", self.default_steps if steps is None else steps, 0)
+        if n_envs is None:  # a small budget goes to a few whole episodes, not to many beginnings
+            n_envs = min(max(self.steps // (8 * self.problem.horizon), 8), self.default_envs)
+        self.n_envs = whole_number("n_envs", n_envs, 1)
+        if not isinstance(deterministic, bool):
+            raise InputError(f"deterministic must be True or False, not {deterministic!r}.")
+        self.deterministic = deterministic
+        self.train_on = one_of("train_on", train_on, ("class", "env"))
+        self._configure(settings, self.n_envs)
+        self._trained: tuple[Task, int, Any] | None = None
+
+    def train(self, task: Task, seed: int, progress: bool | None = False) -> Any:
+        """Return the model for an experiment. It is kept, for trials that come in parts."""
+        from qbandit_gym.rl.training import train_across_states
+
+        if self._trained is None or self._trained[:2] != (task, seed):
+            is_fixed = len(task.source.draw(np.arange(2, dtype=np.uint64))) == 1
+            on_class = self.train_on == "class" or is_fixed
+            lessons = task.with_source(task.state_class) if on_class else task
+            disable = None if progress is None else not progress
+            label = f"training {self.name}"
+            with tqdm(
+                desc=label, unit=" steps", unit_scale=True, leave=False, disable=disable
+            ) as bar:
+                model = train_across_states(
+                    self._build, lessons, self.n_envs, self.steps, seed, bar
+                )
+            self._trained = task, seed, model
+        return self._trained[2]
+
+    def play_trial(self, trial: Trial, workers: int = 1) -> None:
+        model = self.train(trial.task, trial.seed, trial.progress)
+        Policy.from_model(model, deterministic=self.deterministic).play_trial(trial)
+
+
+class LearningOnline(Learner):
+    """Learn from scratch within each run, where every training step counts as regret.
+
+    Args:
+        steps: Stop learning after so many rounds, and play on. Default: the horizon.
+        settings: Keyword arguments for the Stable-Baselines3 class.
+    """
+
+    plays_runs_apart = True  # so a sweep may save and spread them one by one
+
+    def __init__(self, problem: Any, *, steps: int | None = None, **settings: Any) -> None:
+        super().__init__(problem)
+        horizon = self.problem.horizon
+        self.steps = horizon if steps is None else min(whole_number("steps", steps, 0), horizon)
+        self._configure(settings, 1)
+
+    def play_trial(self, trial: Trial, workers: int = 1) -> None:
+        from qbandit_gym.rl.training import learn_online
+
+        runs = len(trial.seeds)
+        parts = [trial.part(run, run + 1) for run in range(runs)]
+        workers = min(workers, runs) if runs * self.steps >= _ROUNDS_WORTH_PROCESSES else 1
+        # Processes, since Stable-Baselines3 draws from global generators that threads would share.
+        with joblib.parallel_config("loky", inner_max_num_threads=1, max_nbytes=None):
+            finished = joblib.Parallel(workers, return_as="generator")(
+                joblib.delayed(learn_online)(self._build, self.steps, part) for part in parts
+            )
+        for done, part in zip(finished, parts):
+            for field in ("regret", "trace_regret", "played"):
+                getattr(part, field)[:] = getattr(done, field)
+
+
+def _observation_size(problem: Problem) -> int:
+    return observation_size(observation_slices(problem, "statistics"))

@@ -1,0 +1,97 @@
+"""The two protocols, as calls to Stable-Baselines3."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+from tqdm.auto import tqdm
+
+from qbandit_gym._compiled.random import Salt, child_seeds
+from qbandit_gym.envs.sb3_env import QuantumBanditVecEnv
+from qbandit_gym.envs.single import QuantumBanditEnv
+from qbandit_gym.problems.problem import Problem
+from qbandit_gym.problems.task import Task
+from qbandit_gym.problems.trial import Trial
+from qbandit_gym.rl.isolation import isolated
+
+Builder = Callable[..., Any]  # (env=, seed=) -> an untrained model
+
+
+def train_across_states(
+    build: Builder, task: Task, n_envs: int, steps: int, seed: int, bar: tqdm
+) -> Any:
+    """Return a model trained for at most `steps` steps, a new hidden state in every episode.
+
+    A vector environment's seeds have the top bit set, and those of experiments never do.
+    """
+
+    def count_step(*_: Any) -> bool:
+        bar.update(n_envs)
+        return True
+
+    with isolated(0):
+        model = _new_model(build, _ScaledVecEnv(task, n_envs), seed)
+        # SB3 finishes a rollout once begun, so the budget is rounded down to whole ones.
+        rollout = n_envs * (model.n_steps if hasattr(model, "n_steps") else model.train_freq[0])
+        bar.reset(steps - steps % rollout)
+        return model.learn(steps - steps % rollout, count_step, log_interval=None)
+
+
+def learn_online(build: Builder, steps: int, trial: Trial) -> Trial:
+    """Fill in a trial of one run, with a new model that learns during the first `steps` rounds."""
+    env = _ScoredEpisode(trial)
+    with isolated(0):
+        model = _new_model(build, env, int(trial.seeds[0]))
+        model.learn(steps, lambda *_: env.played < steps and not trial.stop[0], log_interval=None)
+        is_greedy = hasattr(model, "q_net")
+        while env.played < trial.task.problem.horizon and not trial.stop[0]:
+            env.step(model.predict(env.observation, deterministic=is_greedy)[0])
+    return trial
+
+
+def _new_model(build: Builder, env: Any, seed: int) -> Any:
+    model = build(env=env, seed=int(child_seeds(seed, Salt.TRAINING, 1)[0]) % 2**32)
+    if not model.verbose and model.tensorboard_log is None:
+        model.set_logger(Logger(None, []))  # the default one leaves a folder behind for each model
+    return model
+
+
+def _scaled(rewards: Any, problem: Problem) -> Any:
+    """Map rewards to [-1, 1], so that one set of hyperparameters suits any units."""
+    low, high = problem.arms.reward_range
+    return (rewards - (low / 2 + high / 2)) / problem.arms.outcome_table.half_range
+
+
+class _ScaledVecEnv(QuantumBanditVecEnv):
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, dones, infos = super().step_wait()
+        return observations, _scaled(rewards, self.problem), dones, infos
+
+
+class _ScoredEpisode(gymnasium.Env[np.ndarray, Any]):
+    """The one episode of a run. Its regret goes into the trial, and not to the learner."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._trial, self._env = trial, QuantumBanditEnv(trial.task)
+        self.observation_space = self._env.observation_space
+        self.action_space = self._env.action_space
+        self.observation, _ = self._env.reset(seed=int(trial.seeds[0]))
+        self.played = self._checkpoint = 0
+
+    def reset(self, **_: Any) -> tuple[np.ndarray, dict[str, Any]]:
+        """Go on with the same episode, whatever seed the learner passes."""
+        return self.observation, {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        trial = self._trial
+        self.observation, reward, terminated, _, info = self._env.step(action)
+        trial.played[0] = self.played = self.played + 1
+        if self.played == trial.rounds[self._checkpoint]:
+            trial.regret[0, self._checkpoint] = info["regret"]
+            if "trace_regret" in info:
+                trial.trace_regret[0, self._checkpoint] = info["trace_regret"]
+            self._checkpoint += 1
+        return self.observation, _scaled(reward, trial.task.problem), terminated, False, {}
