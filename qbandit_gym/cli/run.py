@@ -1,11 +1,18 @@
 """`qbandit run`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from qbandit_gym.checks import InputError
-from qbandit_gym.cli.values import read_settings, read_value, split_list
+from qbandit_gym.cli.sweep import exit_status, sweep_into
+from qbandit_gym.cli.values import read_agents, read_count, read_settings
+
+if TYPE_CHECKING:
+    from qbandit_gym.experiments.comparison import Study
+    from qbandit_gym.experiments.sweeps.outcome import Outcome
+    from qbandit_gym.problems.task import Task
 
 
 @click.command()
@@ -28,6 +35,12 @@ from qbandit_gym.cli.values import read_settings, read_value, split_list
 )
 @click.option("--workers", type=int, metavar="N", help="Cores to use. [default: all]")
 @click.option("--plot", type=click.Path(path_type=Path), help="Save the regret plot to this file.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Keep every run, summary.csv and regret.png in this folder, and reuse what is there.",
+)
 def run(
     env: str,
     agents: tuple[str, ...],
@@ -37,7 +50,8 @@ def run(
     settings: tuple[str, ...],
     workers: int | None,
     plot: Path | None,
-) -> None:
+    out: Path | None,
+) -> int:
     """Compare agents on the environment ENV, and print their regret."""
     from qbandit_gym.envs.ids import make_task
     from qbandit_gym.experiments.comparison import compare
@@ -46,15 +60,47 @@ def run(
     if horizon is not None and "horizon" in options:
         raise InputError("--horizon clashes with --set horizon=. Give only one.")
     if horizon is not None:
-        options["horizon"] = read_value(horizon)
+        options["horizon"] = read_count("--horizon", horizon)
     task = make_task(env, **options)
     if plot:
         from qbandit_gym.experiments.plots import checked_figure_path
 
         checked_figure_path(plot)
-    names = split_list(",".join(agents)) if agents else None
-    study = compare(task, names, read_value(runs), seed, workers=workers)
+    names, count = read_agents(agents), read_count("--runs", runs)
+    if out is None:
+        _show(compare(task, names, count, seed, workers=workers), [plot])
+        return 0
+    outcome, study = _compare_into(out, task, options, names, count, seed, workers)
+    if study:
+        _show(study, [outcome.folder / "regret.png", plot])
+    click.echo(outcome.headline())
+    return exit_status(outcome)
+
+
+def _compare_into(
+    out: Path,
+    task: "Task",
+    options: dict[str, Any],
+    names: list[str] | None,
+    runs: Any,
+    seed: int,
+    workers: int | None,
+) -> "tuple[Outcome, Study]":
+    """Do what `compare` does, as a sweep of one setting."""
+    from qbandit_gym.experiments.comparison import Study, labelled
+    from qbandit_gym.experiments.simulation import check_runs
+    from qbandit_gym.experiments.sweeps.loading import latest_results
+
+    check_runs(task, runs, seed, workers)
+    grid = {key: [value] for key, value in options.items() if key != "render_mode"}
+    agents = [{"name": name, "label": label} for label, name in labelled(names, [task]).items()]
+    table = {"env": task.name, "grid": grid, "agents": agents, "runs": runs, "seed": seed}
+    outcome = sweep_into(out, table, workers=workers, keep=True)
+    return outcome, Study(latest_results(outcome, task))
+
+
+def _show(study: "Study", figures: list[Path | None]) -> None:
     click.echo(study)
-    if plot:
-        study.plot(path=plot)
-        click.echo(f"Saved {plot}")
+    for path in filter(None, figures):
+        study.plot(path=path)
+        click.echo(f"Saved {path}")

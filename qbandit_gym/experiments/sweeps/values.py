@@ -1,0 +1,83 @@
+"""Read values as users type them, on the command line and in sweep files."""
+
+import ast
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qbandit_gym.checks import InputError
+from qbandit_gym.quantum.convert import MAX_KET_DIM
+
+LIST_OPTIONS = ("paulis", "projectors", "observables", "draw_from")
+
+
+def split_list(text: str) -> list[str]:
+    """Split at the commas that stand outside brackets.
+
+    >>> split_list("ucb(sigma=0.5, delta=0.1), auto,")
+    ['ucb(sigma=0.5, delta=0.1)', 'auto']
+    """
+    items, depth = [""], 0
+    for character in text:
+        depth += (character in "([{") - (character in ")]}")
+        if character == "," and depth == 0:
+            items.append("")
+        else:
+            items[-1] += character
+    return [item.strip() for item in items if item.strip()]
+
+
+def read_value(text: str, folder: Path = Path()) -> Any:
+    """Read a Python literal, a .npy file (relative to `folder`), a bare word, or a list of those.
+
+    >>> read_value("1e4"), read_value("XZ,-yi"), read_value("[1, 1j]")
+    (10000.0, ['XZ', '-yi'], [1, 1j])
+    """
+    text = text.strip()
+    items = split_list(text)
+    if len(items) > 1 and not (len(text.encode()) < 256 and (folder / text).is_file()):
+        return [read_value(item, folder) for item in items]
+    if text.startswith("[") and text.endswith("]"):
+        return [read_value(item, folder) for item in split_list(text[1:-1])]
+    try:
+        with warnings.catch_warnings(action="ignore"):  # a word such as 1or2 is almost Python
+            value = ast.literal_eval(text.replace("−", "-"))
+    except (ValueError, SyntaxError, TypeError):
+        value = text
+    return read_if_file(value, folder)
+
+
+def read_if_file(value: Any, folder: Path) -> Any:
+    """Return the array in a .npy file for its name, and any other value as it is."""
+    if not (isinstance(value, str | Path) and str(value).lower().endswith(".npy")):
+        return value
+    path = folder / Path(value).expanduser()
+    try:
+        mapped = np.lib.format.open_memmap(path, mode="r")
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}.") from None
+    except (ValueError, EOFError) as error:
+        raise InputError(
+            f"{path} is not an array of numbers ({error}). Write it with numpy.save; "
+            "for a QuTiP object, save its .full()."
+        ) from None
+    # A copy is safe from later edits to the file; what may be refused as too large is not read.
+    return np.array(mapped) if mapped.size <= MAX_KET_DIM else mapped
+
+
+def read_option(key: str, value: Any, folder: Path = Path()) -> Any:
+    """Read an option of an environment, and the text anywhere inside it.
+
+    >>> read_option("paulis", "XZ"), read_option("state", [1, "1j"])
+    (['XZ'], [1, 1j])
+    """
+    value = _read_text_in(value, folder)
+    return [value] if key in LIST_OPTIONS and isinstance(value, str | dict) else value
+
+
+def _read_text_in(value: Any, folder: Path) -> Any:
+    if isinstance(value, list | tuple):
+        return [_read_text_in(item, folder) for item in value]
+    return read_value(value, folder) if isinstance(value, str) else read_if_file(value, folder)
