@@ -69,11 +69,16 @@ def names_that_can_play(problem: Problem) -> list[str]:
     return [name for name in bandit_agent_names() if find(name).objection(problem) is None]
 
 
+def canonical(name: str) -> str:
+    """Return a name as it is registered, if it was typed with capitals, spaces or underscores."""
+    return name if name in _entry_points() else re.sub(r"[_ ]", "-", name.lower())
+
+
 def find(name: str) -> Any:
     """Return what a name stands for: usually a class that takes a problem."""
     if ":" in name:
         return _import_object(name)
-    registered = name if name in _entry_points() else re.sub(r"[_ ]", "-", name.lower())
+    registered = canonical(name)
     if registered not in _entry_points():
         raise InputError(
             f"Unknown agent {name!r}. {suggestion(name, names())} "
