@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qbandit_agents.base import Agent
-from qbandit_agents.posterior.chain import Records
+from qbandit_agents.posterior.chain import Chain, Records
 from qbandit_agents.posterior.estimate import StateEstimate, summarise
 from qbandit_agents.posterior.finite import (
     FinitePosterior,
@@ -14,7 +14,7 @@ from qbandit_agents.posterior.finite import (
     new_finite_posterior,
     tabulate_events,
 )
-from qbandit_agents.posterior.population import draw_states, mean_near_chain
+from qbandit_agents.posterior.population import draw_afresh, draw_near_chain
 from qbandit_agents.posterior.rank1 import Rank1Posterior, new_rank1_posterior
 from qbandit_gym.checks import InputError, real_number, whole_number
 from qbandit_gym.problems.arms import FiniteArms
@@ -86,11 +86,11 @@ class Posterior(Agent):
             confidence: The probability that the error bar holds the state, from 0.01 to 0.99.
         """
         confidence = real_number("confidence", confidence, 0.01, 0.99)
-        samples, undeclared_noise = draw_states(self.state.chains, _records_of(self.state))
+        samples, undeclared_noise = draw_afresh(*_evidence(self.state))
         return summarise(samples, undeclared_noise, confidence, is_pure=self.problem.rank == 1)
 
     def _recommend(self, state: FinitePosterior | Rank1Posterior) -> Any:
-        mean = mean_near_chain(state.chains, _records_of(state), state.known[0])
+        mean = draw_near_chain(*_evidence(state))[0].mean(axis=0)
         theta = coordinates(mean[None])[0]
         if isinstance(state, Rank1Posterior):
             return self.problem.arms.argmax(theta)
@@ -116,8 +116,9 @@ class Posterior(Agent):
         return min(max(batches, USUAL_SETTINGS), most)
 
 
-def _records_of(state: FinitePosterior | Rank1Posterior) -> Records:
+def _evidence(state: FinitePosterior | Rank1Posterior) -> tuple[Chain, Records, float]:
+    """Return the chains, the records of run 0 and the shots that its chain has seen."""
     if isinstance(state, FinitePosterior):
         state = state._replace(tallies=state.tallies.copy())
     records = state.records(0)
-    return records._replace(size=int(records.size))
+    return state.chains, records._replace(size=int(records.size)), float(state.known[0])

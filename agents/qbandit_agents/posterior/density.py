@@ -48,6 +48,8 @@ def predict(chain: Chain, records: Records) -> None:
                 entry += values[i] * vectors[i, a] * vectors[i, b].conjugate()
             chain.matrix[a, b] = entry
     write_coordinates(chain.matrix, dim, theta)
+    for k in range(dim * dim, len(theta)):  # a move that diverged leaves NaN in the padding
+        theta[k] = 0.0
     for m in range(records.size):
         chances[m] = 0.0
     effects = records.effects

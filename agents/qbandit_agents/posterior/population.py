@@ -100,23 +100,29 @@ class _Population:
         self.chains = self.chains._replace(**copies)
 
 
-def mean_near_chain(source: Chain, records: Records, known: float) -> np.ndarray:
-    """Return a quick posterior mean, from copies of a chain that has seen `known` shots."""
+def draw_near_chain(source: Chain, records: Records, known: float) -> tuple[np.ndarray, float]:
+    """Return a few quick draws from copies of a chain that has seen `known` shots.
+
+    With them comes the chance that the detector is noisy.
+    """
     total = max((records.hits + records.misses)[: records.size].sum(), 1.0)
     population = _Population(source, records, N_COPIES)
     share = known / total
     while share < 1.0:
         share = raised(share)
         population.advance(share, MOVES_PER_STAGE, MASS_UPDATE)
-    return population.collect()[0].mean(axis=0)
+    return population.collect()
 
 
-def draw_states(source: Chain, records: Records) -> tuple[np.ndarray, float]:
+def draw_afresh(source: Chain, records: Records, known: float) -> tuple[np.ndarray, float]:
     """Return draws from the whole posterior, and the chance that the detector is noisy.
 
     One chain would report only the mode it sits in. Sequential Monte Carlo starts from the prior
     and raises the weight of the data in stages, so it keeps every mode that the data allow.
     """
+    if source.doubt < 1 / N_PARTICLES and draw_near_chain(source, records, known)[1] > 0.5:
+        # The chain has found noise that is too unlikely beforehand for any particle to hold it.
+        source = source._replace(doubt=1 - 1 / N_PARTICLES)
     population = _Population(source, records, N_PARTICLES)
     population.draw_from_prior()
     weight = 0.0
@@ -132,8 +138,6 @@ def draw_states(source: Chain, records: Records) -> tuple[np.ndarray, float]:
 
 def _largest_rise(fits: np.ndarray, rise: float) -> float:
     """Shrink `rise` until weights of exp(rise·fit) leave enough effective particles."""
-    while True:
-        weights = np.exp(rise * fits)
-        if weights.sum() ** 2 >= KEPT_SHARE * len(fits) * (weights**2).sum():
-            return rise
+    while np.exp(rise * fits).mean() ** 2 < KEPT_SHARE * np.exp(2 * rise * fits).mean():
         rise *= 0.7
+    return rise
