@@ -7,19 +7,17 @@ import numpy as np
 
 from qbandit_agents._linear_model import NEGLIGIBLE
 from qbandit_agents._rows import (
+    Rows,
     add_multiple,
-    add_outer,
     dot,
     first_best,
     padded,
     padded_zeros,
-    write_combination,
-    write_dots,
 )
 from qbandit_gym._compiled import compiled
 
 
-@compiled(inline=False)
+@compiled
 class Designer(NamedTuple):
     """The arms' coordinates and room to work. Arrays over arms are padded like `padded_zeros`."""
 
@@ -29,13 +27,14 @@ class Designer(NamedTuple):
     by_arm: np.ndarray
     by_feature: np.ndarray
 
-    def write_design(self, members: np.ndarray, weights: np.ndarray, slack: float) -> float:
-        """Find weights on the arms whose `members` entry is 1, and return their γ = max aᵀV⁻¹a.
+    def write_shares(self, members: np.ndarray, weights: np.ndarray, slack: float) -> None:
+        """Write γ·π, for a design π on the arms whose `members` entry is 1 and γ = max aᵀV⁻¹a.
 
         No design has γ below the dimension r of the span, and this one has γ ≤ (1 + slack)·r.
         """
         rank = self.whiten(members, members)
-        weights[:] = 0.0
+        for arm in range(len(weights)):
+            weights[arm] = 0.0
         for _ in range(rank):  # a greedy basis to start from keeps the design sparse
             arm = first_best(self.variances)
             weights[arm] = 1.0 / rank
@@ -43,7 +42,9 @@ class Designer(NamedTuple):
         rank = self.whiten(members, weights)
         while self.improve(rank, weights, slack):
             pass
-        return self.variances[first_best(self.variances)]
+        gamma = self.variances[first_best(self.variances)]
+        for arm in range(len(weights)):
+            weights[arm] *= gamma
 
     def improve(self, rank: int, weights: np.ndarray, slack: float) -> bool:
         """Take a Frank–Wolfe step on log det V, towards an arm or away from one, if one is due."""
@@ -68,23 +69,25 @@ class Designer(NamedTuple):
         """Write the least-squares mean of every arm in the span of those pulled."""
         for arm in range(len(means)):
             means[arm] = 1.0
-        basis = self.whitened[: self.whiten(means, pulls)]
-        write_dots(basis, totals, self.by_feature)
-        write_combination(self.by_feature, basis, means)
+        basis = Rows(self.whitened, self.whiten(means, pulls), len(means))
+        basis.write_dots(totals, self.by_feature)
+        basis.write_combination(self.by_feature, means)
 
+    @compiled(inline=False)
     def whiten(self, members: np.ndarray, weights: np.ndarray) -> int:
         """Fill `whitened` and `variances` by pivoted Gram–Schmidt, and return the rank of V."""
         rows, weighted = self.whitened, self.by_arm
         for i in range(len(rows)):
             for arm in range(len(members)):
                 rows[i, arm] = members[arm] * self.columns[i, arm]
-        self.variances[:] = 0.0
+        for arm in range(len(members)):
+            self.variances[arm] = 0.0
         for rank in range(len(rows)):
             pivot, longest = rank, 0.0
             for i in range(rank, len(rows)):
                 for arm in range(len(weights)):
                     weighted[arm] = weights[arm] * rows[i, arm]
-                square = dot(weighted, rows[i])
+                square = dot(weighted, rows[i], len(weighted))
                 if square > longest:
                     pivot, longest = i, square
             if longest < NEGLIGIBLE**2 / len(weights):
@@ -95,19 +98,22 @@ class Designer(NamedTuple):
                 rows[rank, arm], weighted[arm] = entry, weights[arm] * entry
                 self.variances[arm] += entry * entry
             for i in range(rank + 1, len(rows)):
-                add_multiple(rows[i], -dot(weighted, rows[i]), rows[rank])
+                add_multiple(
+                    rows[i], -dot(weighted, rows[i], len(weighted)), rows[rank], len(weighted)
+                )
         return len(rows)
 
+    @compiled(inline=False)
     def stretch(self, rank: int, arm: int, along: float, overall: float) -> None:
         """Scale the whitened arms by `along` in the direction of one, then all by `overall`."""
-        rows, products, variance = self.whitened[:rank], self.by_arm, self.variances[arm]
+        rows, products, variance = self.whitened, self.by_arm, self.variances[arm]
         for i in range(rank):
             self.by_feature[i] = rows[i, arm]
-        write_combination(self.by_feature, rows, products)
+        Rows(rows, rank, len(products)).write_combination(self.by_feature, products)
         factor = (along - 1.0) / variance if variance > 0.0 else 0.0
-        add_outer(rows, factor, self.by_feature, products)
+        Rows(rows, rank, len(products)).add_outer(factor, self.by_feature, products)
         for i in range(rank):
-            add_multiple(rows[i], overall - 1.0, rows[i])
+            add_multiple(rows[i], overall - 1.0, rows[i], len(products))
         for other in range(len(products)):
             gain = factor * (along + 1.0) * products[other] ** 2
             self.variances[other] = overall**2 * (self.variances[other] + gain)
@@ -120,6 +126,27 @@ class Designer(NamedTuple):
                 if members[arm] * abs(self.columns[i, arm] - self.columns[i, first]) > NEGLIGIBLE:
                     return False
         return True
+
+
+@compiled
+class OrthogonalDesigner(NamedTuple):
+    """A `Designer` for orthogonal arms: the uniform design is optimal, and means stand alone."""
+
+    n_arms: int
+
+    def write_shares(self, members: np.ndarray, weights: np.ndarray, slack: float) -> None:
+        for arm in range(self.n_arms):
+            weights[arm] = members[arm]
+
+    def write_fit(self, pulls: np.ndarray, totals: np.ndarray, means: np.ndarray) -> None:
+        for arm in range(self.n_arms):
+            means[arm] = totals[arm] / max(pulls[arm], 1.0)
+
+    def are_alike(self, members: np.ndarray) -> bool:
+        count = 0.0
+        for arm in range(self.n_arms):
+            count += members[arm]
+        return count == 1.0
 
 
 def new_designer(coordinates: np.ndarray) -> Designer:

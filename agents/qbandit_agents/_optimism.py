@@ -7,7 +7,7 @@ import numpy as np
 
 from qbandit_agents._bloch_ridge import Vector
 from qbandit_agents._ridge import KetRidge
-from qbandit_agents._rows import add_multiple, dot, padded_zeros
+from qbandit_agents._rows import add_multiple, padded_zeros
 from qbandit_gym._compiled import compiled
 from qbandit_gym._compiled.random import normal
 from qbandit_gym.quantum.basis import write_matrix
@@ -116,10 +116,10 @@ def _climb(
     for _ in range(_MAX_STEPS):
         model.describe(ket)
         deviation = math.sqrt(ridge.variance(run, model.features))
-        height = dot(ridge.estimates[run], model.features) + width * deviation
+        height = ridge.mean(run, model.features) + width * deviation
         for i in range(len(room.slope)):
             room.slope[i] = ridge.estimates[run, i]
-        add_multiple(room.slope, width / deviation, ridge.direction)
+        add_multiple(room.slope, width / deviation, ridge.direction, ridge.size)
         write_matrix(room.slope, len(ket), room.matrix)
         gain = 2.0 * _raise_mean(room.matrix, ket, room.sideways)
         height += gain

@@ -5,18 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_agents._rows import (
-    add_multiple,
-    add_outer,
-    dot,
-    padded_zeros,
-    write_combination,
-    write_dots,
-)
+from qbandit_agents._linear_model import readout_bias, surest_best
+from qbandit_agents._rows import Rows, add_multiple, dot, padded, padded_zeros
 from qbandit_gym._compiled import Size, compiled, fixed_if, size_of
+from qbandit_gym._compiled.lanes import WIDTH
 from qbandit_gym.checks import real_number
+from qbandit_gym.problems.outcomes import Outcomes
+from qbandit_gym.problems.problem import Problem
 from qbandit_gym.problems.rank1_arms import write_ket
 from qbandit_gym.quantum.basis import write_coordinates
+
+_UNROLLED = 16  # the features of two qubits: this many fit in registers
 
 
 def checked_ridge(ridge: Any) -> float:
@@ -27,23 +26,30 @@ def checked_ridge(ridge: Any) -> float:
 class Ridge(NamedTuple):
     """Keeps a square root of V⁻¹ (Potter's update), so rounding cannot make a variance negative."""
 
-    roots: np.ndarray  # (runs, features, padded features): V⁻¹ = rootᵀ root
-    estimates: np.ndarray  # (runs, padded features)
+    roots: np.ndarray  # (runs, size, padded size): V⁻¹ = rootᵀ root
+    estimates: np.ndarray  # (runs, padded size)
+    size: Size
     first_root: float
     whitened: np.ndarray  # room for root · a
     direction: np.ndarray  # room for V⁻¹a
 
     def start(self, run: int) -> None:
-        root = self.roots[run]
-        for i in range(len(root)):
+        for i in range(size_of(self.size)):
             self.estimates[run, i] = 0.0
-            for j in range(len(root)):
-                root[i, j] = self.first_root * (i == j)
+            for j in range(size_of(self.size)):
+                self.roots[run, i, j] = 0.0
+            self.roots[run, i, i] = self.first_root
+
+    def root(self, run: int) -> Rows:
+        return Rows(self.roots[run], self.size, self.size)
+
+    def mean(self, run: int, features: np.ndarray) -> float:
+        return dot(self.estimates[run], features, self.size)
 
     def variance(self, run: int, features: np.ndarray) -> float:
         """Return aᵀV⁻¹a, and leave V⁻¹a in `direction`."""
-        variance = write_dots(self.roots[run], features, self.whitened)
-        write_combination(self.whitened, self.roots[run], self.direction)
+        variance = self.root(run).write_dots(features, self.whitened)
+        self.root(run).write_combination(self.whitened, self.direction)
         return variance
 
     def add(self, run: int, features: np.ndarray, value: float, count: int) -> tuple[float, float]:
@@ -53,16 +59,57 @@ class Ridge(NamedTuple):
         """
         growth = 1.0 + count * self.variance(run, features)
         shrink = count / growth
-        step = shrink * (value - dot(self.estimates[run], features))
-        add_multiple(self.estimates[run], step, self.direction)
+        step = shrink * (value - self.mean(run, features))
+        add_multiple(self.estimates[run], step, self.direction, self.size)
         factor = -count / (growth + math.sqrt(growth))
-        add_outer(self.roots[run], factor, self.whitened, self.direction)
+        self.root(run).add_outer(factor, self.whitened, self.direction)
         return step, shrink
 
 
-def new_ridge(runs: int, size: int, ridge: float) -> Ridge:
-    roots, estimates = padded_zeros(runs, size, size), padded_zeros(runs, size)
-    return Ridge(roots, estimates, ridge**-0.5, padded_zeros(size), padded_zeros(size))
+def new_ridge(runs: int, n_features: int, ridge: float) -> Ridge:
+    size = _UNROLLED if _UNROLLED // 2 < n_features < _UNROLLED else n_features
+    return Ridge(
+        roots=padded_zeros(runs, size, size),
+        estimates=padded_zeros(runs, size),
+        size=fixed_if(size, _UNROLLED),
+        first_root=ridge**-0.5,
+        whitened=padded_zeros(size),
+        direction=padded_zeros(size),
+    )
+
+
+@compiled
+class ArmRidge(NamedTuple):
+    """A `Ridge` whose arms are a finite list."""
+
+    ridge: Ridge
+    rows: np.ndarray  # (arms, padded size)
+    tiles: np.ndarray  # (blocks of arms, size, lanes): the same, transposed a block at a time
+    biases: np.ndarray  # (padded arms,), -inf for the padding so that it never wins
+    outcomes: Outcomes
+
+    def add(self, run: int, arm: int, outcome: int, count: int) -> tuple[float, float]:
+        value = self.outcomes.value(arm, outcome) - self.biases[arm]
+        return self.ridge.add(run, self.rows[arm], value, count)
+
+    def products(self, vector: np.ndarray, block: int) -> Any:
+        """Return the lanes of features · `vector` for one block of arms."""
+        return Rows(self.tiles[block], self.ridge.size, WIDTH).combination(vector, 0)
+
+
+def new_arm_ridge(runs: int, problem: Problem, coordinates: np.ndarray, ridge: float) -> ArmRidge:
+    model = new_ridge(runs, coordinates.shape[1], ridge)
+    rows = np.pad(coordinates, [(0, 0), (0, model.roots.shape[1] - coordinates.shape[1])])
+    biases = padded(readout_bias(problem), -math.inf)
+    tiles = padded(padded(rows.T).reshape(rows.shape[1], -1, WIDTH).swapaxes(0, 1))
+    return ArmRidge(model, padded(rows), tiles, biases, problem.arms.outcome_table)
+
+
+def surest_arm(model: ArmRidge) -> int:
+    """Return run 0's recommendation."""
+    rows, ridge = model.rows, model.ridge
+    means = rows @ ridge.estimates[0] + model.biases[: len(rows)]
+    return surest_best(means, ((rows @ ridge.roots[0].T) ** 2).sum(axis=1))
 
 
 @compiled
@@ -79,7 +126,7 @@ class KetRidge(NamedTuple):
         """Leave the coordinates of 2|ket⟩⟨ket| - I in `features`."""
         dim = size_of(self.dim)
         write_coordinates(ket, dim, self.features)
-        add_multiple(self.features, 1.0, self.features)
+        add_multiple(self.features, 1.0, self.features, self.ridge.size)
         self.features[0] -= math.sqrt(dim)
 
     def add(self, run: int, action: np.ndarray, outcome: int, count: int) -> None:

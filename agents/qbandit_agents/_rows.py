@@ -1,33 +1,30 @@
-"""Linear algebra on short rows, with explicit SIMD.
+"""Linear algebra on short rows, eight floats at a time.
 
-Without `fastmath` LLVM will not vectorise a sum, and its checks before a vectorised loop cost more
-than a short row does. So rows are padded with zeros to a multiple of `LANES`, and sums are taken
-in one fixed order, which gives the same bits in every kernel.
+LLVM's checks before a vectorised loop cost more than a short row does. So rows are padded with
+zeros to whole lanes, and sums are taken in one fixed order, which gives the same bits everywhere.
 """
 
 import math
-import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, models, overload, register_model
+from numba.core import cgutils
+from numba.extending import intrinsic
 
-from qbandit_gym._compiled import compiled
+from qbandit_gym._compiled import Size, compiled, size_of
+from qbandit_gym._compiled.lanes import _LANES, _VECTOR, WIDTH, load, repeated, store
 
-LANES = 16
 # Scores closer than this are tied: only rounding, which depends on the units, tells them apart.
 _TIE = 1e-10
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_OFFSETS = np.arange(float(LANES))
+_OFFSETS = np.arange(float(WIDTH))
 
 
 def padded_zeros(*shape: int) -> np.ndarray:
-    """Return zeros whose rows are lengthened to a multiple of `LANES` and start on cache lines."""
-    shape = (*shape[:-1], -(-shape[-1] // LANES) * LANES)
+    """Return zeros whose rows are lengthened to whole lanes and start on cache lines."""
+    shape = (*shape[:-1], -(-shape[-1] // WIDTH) * WIDTH)
     room = np.zeros(math.prod(shape) + 8)
     first = -room.ctypes.data % 64 // 8
     return room[first : first + math.prod(shape)].reshape(shape)
@@ -40,165 +37,162 @@ def padded(array: np.ndarray, fill: float = 0.0) -> np.ndarray:
     return out
 
 
-class _LanesType(types.Type):
-    """`LANES` numbers in registers. `+`, `-` and `*` act on each."""
-
-
-_lanes = _LanesType("Lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
-
-
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    assert signature.args[0].layout == "C" and signature.args[0].dtype == types.float64
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
-
-
-def _shuffle(builder: Any, vector: Any, order: Any) -> Any:
-    indices = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), list(order))
-    return builder.shuffle_vector(vector, vector, indices)
-
-
 def _larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-@intrinsic
-def load(typing: Any, array: Any, start: Any) -> Any:
-    """Read lanes from a flat position of a contiguous array."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=8)
-
-    return _lanes(array, types.int64), generate
-
-
-@intrinsic
-def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args), align=8)
-        return context.get_dummy_value()
-
-    return types.none(array, types.int64, _lanes), generate
-
-
-def _instruction(signature: Any, build: Callable[..., Any]) -> Any:
-    """Return a function for kernels, whose code is `build(builder, *arguments)`."""
-    typed = signature, lambda context, builder, _, args: build(builder, *args)
-    by_arity = (
-        lambda typing, a: typed,
-        lambda typing, a, b: typed,
-        lambda typing, a, b, c: typed,
-    )
-    return intrinsic(by_arity[len(signature.args) - 1])
-
-
 def _reduction(join: Callable[..., Any]) -> Any:
-    def build(builder: Any, vector: Any) -> Any:
-        while (size := vector.type.count) > 1:
-            low, high = range(size // 2), range(size // 2, size)
-            vector = join(builder, _shuffle(builder, vector, low), _shuffle(builder, vector, high))
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = args[0]
+        while half := vector.type.count // 2:
+            order = ir.VectorType(ir.IntType(32), half)
+            low, high = (order(list(range(first, first + half))) for first in (0, half))
+            parts = (builder.shuffle_vector(vector, vector, lanes) for lanes in (low, high))
+            vector = join(builder, *parts)
         return builder.extract_element(vector, ir.IntType(32)(0))
 
-    return _instruction(types.float64(_lanes), build)
+    return intrinsic(lambda typing, lanes: (types.float64(_LANES), generate))
 
 
-def _spread(builder: Any, number: Any) -> Any:
-    first = builder.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
-    return _shuffle(builder, first, [0] * LANES)
+_total, _largest = _reduction(ir.IRBuilder.fadd), _reduction(_larger)
 
 
-def _roots(builder: Any, vector: Any) -> Any:
-    kind = ir.FunctionType(_VECTOR, [_VECTOR])
-    root = get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f64")
-    return builder.call(root, [_larger(builder, vector, _VECTOR(None))])
+@intrinsic
+def _maximum(typing: Any, left: Any, right: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda context, builder, _, args: _larger(builder, *args)
 
 
-def _where_reached(builder: Any, scores: Any, bar: Any, values: Any) -> Any:
-    is_reached = builder.fcmp_ordered(">=", scores, bar)
-    return builder.select(is_reached, values, _VECTOR([-math.inf] * LANES))
+@intrinsic
+def _where_reached(typing: Any, scores: Any, bar: Any, values: Any) -> Any:
+    """Return `values` in the lanes where `scores` reach `bar`, and -inf in the others."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        is_reached = builder.fcmp_ordered(">=", args[0], args[1])
+        return builder.select(is_reached, args[2], _VECTOR([-math.inf] * WIDTH))
+
+    return _LANES(_LANES, _LANES, _LANES), generate
 
 
-def _teach_operator(symbol: Any, build: Callable[..., Any]) -> None:
-    apply = _instruction(_lanes(_lanes, _lanes), build)
-    overload(symbol, inline="never", jit_options={"forceinline": True, "_nrt": False})(
-        lambda a, b: (lambda a, b: apply(a, b)) if a == b == _lanes else None
-    )
+def _call(builder: Any, name: str, *args: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(args))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    return builder.call(function, args)
 
 
-_teach_operator(operator.add, ir.IRBuilder.fadd)
-_teach_operator(operator.sub, ir.IRBuilder.fsub)
-_teach_operator(operator.mul, ir.IRBuilder.fmul)
-every = _instruction(_lanes(types.float64), _spread)  # one number in every lane
-roots = _instruction(_lanes(_lanes), _roots)  # a negative number counts as zero
-_maximum = _instruction(_lanes(_lanes, _lanes), _larger)
-_keep_reached = _instruction(_lanes(_lanes, _lanes, _lanes), _where_reached)
-_total = _reduction(ir.IRBuilder.fadd)
-_largest = _reduction(_larger)
+@intrinsic
+def roots(typing: Any, lanes: Any) -> Any:
+    """Return square roots. A negative number counts as zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "sqrt", _larger(builder, args[0], _VECTOR(None)))
+
+    return _LANES(_LANES), generate
+
+
+@intrinsic
+def plus_product(typing: Any, total: Any, left: Any, right: Any) -> Any:
+    """Return `total + left * right`, in one instruction on processors that have it."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "fmuladd", args[1], args[2], args[0])
+
+    return _LANES(_LANES, _LANES, _LANES), generate
+
+
+@intrinsic
+def held(typing: Any, vector: Any, size: Any) -> Any:
+    """Return `vector`, as a private copy if its `Size` is fixed.
+
+    No store can change the copy, so a loop that also writes keeps it in registers.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(vector)(context, builder, args[0])
+        if isinstance(size, types.BaseTuple):
+            copy = cgutils.alloca_once(builder, ir.DoubleType(), len(size))
+            cgutils.raw_memcpy(builder, copy, array.data, ir.IntType(64)(len(size)), 8)
+            array.data = copy
+        return array._getvalue()
+
+    return vector(vector, size), generate
 
 
 @compiled
-def dot(left: np.ndarray, right: np.ndarray) -> float:
+def blocks_in(size: Size) -> int:
+    return (size_of(size) + WIDTH - 1) // WIDTH
+
+
+@compiled
+def dot(left: np.ndarray, right: np.ndarray, size: Size) -> float:
     total = load(left, 0) * load(right, 0)
-    for block in range(1, len(right) // LANES):
-        total = total + load(left, block * LANES) * load(right, block * LANES)
+    for block in range(1, blocks_in(size)):
+        total = plus_product(total, load(left, block * WIDTH), load(right, block * WIDTH))
     return _total(total)
 
 
 @compiled
-def write_dots(matrix: np.ndarray, vector: np.ndarray, out: np.ndarray) -> float:
-    """Write `matrix @ vector`, and return its squared length."""
-    square = 0.0
-    for row in range(len(matrix)):
-        product = dot(matrix[row], vector)
-        out[row] = product
-        square += product * product
-    return square
+def add_multiple(target: np.ndarray, factor: float, vector: np.ndarray, size: Size) -> None:
+    for block in range(blocks_in(size)):
+        at = block * WIDTH
+        store(target, at, plus_product(load(target, at), repeated(factor), load(vector, at)))
 
 
 @compiled
-def combination(weights: np.ndarray, matrix: np.ndarray, start: int) -> Any:
-    """Return the lanes of `weights @ matrix` that begin at `start`."""
-    total = every(0.0)
-    for row in range(len(matrix)):
-        total = total + every(weights[row]) * load(matrix, row * matrix.shape[1] + start)
-    return total
+class Rows(NamedTuple):
+    """The first `height` rows of a padded matrix."""
 
+    values: np.ndarray
+    height: Size
+    width: Size
 
-@compiled
-def write_combination(weights: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
-    """Write `weights @ matrix`."""
-    for block in range(len(out) // LANES):
-        store(out, block * LANES, combination(weights, matrix, block * LANES))
+    def write_dots(self, vector: np.ndarray, out: np.ndarray) -> float:
+        """Write `matrix @ vector`, and return its squared length."""
+        square = 0.0
+        for row in range(size_of(self.height)):
+            product = dot(self.values[row], vector, self.width)
+            out[row] = product
+            square += product * product
+        return square
 
+    def combination(self, weights: np.ndarray, start: int) -> Any:
+        """Return the lanes of `weights @ matrix` that begin at `start`."""
+        height, stride = size_of(self.height), blocks_in(self.width) * WIDTH
+        even = odd = repeated(0.0)  # two sums, so that each addition need not wait for the last
+        for pair in range(height // 2):
+            at = 2 * pair * stride + start
+            even = plus_product(even, repeated(weights[2 * pair]), load(self.values, at))
+            odd = plus_product(odd, repeated(weights[2 * pair + 1]), load(self.values, at + stride))
+        if height % 2:
+            at = (height - 1) * stride + start
+            even = plus_product(even, repeated(weights[height - 1]), load(self.values, at))
+        return even + odd
 
-@compiled
-def add_multiple(target: np.ndarray, factor: float, vector: np.ndarray) -> None:
-    for block in range(len(vector) // LANES):
-        at = block * LANES
-        store(target, at, load(target, at) + every(factor) * load(vector, at))
+    def write_combination(self, weights: np.ndarray, out: np.ndarray) -> None:
+        """Write `weights @ matrix`."""
+        for block in range(blocks_in(self.width)):
+            store(out, block * WIDTH, self.combination(weights, block * WIDTH))
 
-
-@compiled
-def add_outer(matrix: np.ndarray, factor: float, left: np.ndarray, right: np.ndarray) -> None:
-    """Add `factor` times the outer product of `left` and `right`."""
-    for block in range(len(right) // LANES):
-        scaled = every(factor) * load(right, block * LANES)
-        for row in range(len(matrix)):
-            at = row * len(right) + block * LANES
-            store(matrix, at, load(matrix, at) + every(left[row]) * scaled)
+    def add_outer(self, factor: float, left: np.ndarray, right: np.ndarray) -> None:
+        """Add `factor` times the outer product of `left` and `right`."""
+        for block in range(blocks_in(self.width)):
+            scaled = repeated(factor) * load(right, block * WIDTH)
+            for row in range(size_of(self.height)):
+                at = (row * blocks_in(self.width) + block) * WIDTH
+                entries = plus_product(load(self.values, at), repeated(left[row]), scaled)
+                store(self.values, at, entries)
 
 
 @compiled
 def first_best(scores: np.ndarray) -> int:
     """Return the lowest index whose score is the largest, up to rounding."""
     top = load(scores, 0)
-    for block in range(1, len(scores) // LANES):
-        top = _maximum(top, load(scores, block * LANES))
+    for block in range(1, len(scores) // WIDTH):
+        top = _maximum(top, load(scores, block * WIDTH))
     best = _largest(top)
-    bar, minus_index = every(best - _TIE * (1.0 + abs(best))), every(-math.inf)
-    for block in range(len(scores) // LANES):
-        here = every(-float(block * LANES)) - load(_OFFSETS, 0)
-        minus_index = _maximum(minus_index, _keep_reached(load(scores, block * LANES), bar, here))
+    bar = repeated(best - _TIE * (1.0 + abs(best)))
+    here, minus_index = repeated(0.0) - load(_OFFSETS, 0), repeated(-math.inf)
+    for block in range(len(scores) // WIDTH):
+        minus_index = _maximum(minus_index, _where_reached(load(scores, block * WIDTH), bar, here))
+        here = here - repeated(WIDTH)
     found = -_largest(minus_index)
     return int(found) if found < len(scores) else 0  # not even a NaN may lead out of bounds

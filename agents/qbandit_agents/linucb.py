@@ -17,28 +17,24 @@ from qbandit_agents._linear_model import (
     readout_bias,
     span_coordinates,
     span_objection,
-    surest_best,
 )
 from qbandit_agents._optimism import Climbers, farthest_point, highest_climber, new_climbers
-from qbandit_agents._ridge import KetRidge, Ridge, checked_ridge, new_ket_ridge, new_ridge
-from qbandit_agents._rows import (
-    LANES,
-    combination,
-    every,
-    first_best,
-    load,
-    padded,
-    padded_zeros,
-    roots,
-    store,
+from qbandit_agents._ridge import (
+    ArmRidge,
+    KetRidge,
+    checked_ridge,
+    new_arm_ridge,
+    new_ket_ridge,
+    surest_arm,
 )
+from qbandit_agents._rows import first_best, held, padded_zeros, plus_product, roots
 from qbandit_agents._tallies import Tallies, new_tallies, surest_best_arm
 from qbandit_agents._tournament import Tournament, new_tournament
 from qbandit_agents.base import Agent
 from qbandit_gym._compiled import compiled
+from qbandit_gym._compiled.lanes import WIDTH, load, repeated, store
 from qbandit_gym.checks import InputError, real_number, whole_number
 from qbandit_gym.problems.arms import FiniteArms
-from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.problems.rank1_arms import write_action
 
@@ -50,39 +46,31 @@ MAX_RANK1_DIM = 16
 class LinUCBArmsState(NamedTuple):
     """Finite arms. Each one's mean and variance follow the model by rank-one updates."""
 
-    ridge: Ridge
-    means: np.ndarray  # (runs, padded arms)
-    variances: np.ndarray
-    rows: np.ndarray  # (arms, padded features)
-    columns: np.ndarray  # (features, padded arms)
-    biases: np.ndarray  # -inf for the padding
-    first_variances: np.ndarray
-    outcomes: Outcomes
+    model: ArmRidge
+    tables: np.ndarray  # (runs, 3, padded arms): means, variances and bounds
+    first_table: np.ndarray
     width: float
-    bounds: np.ndarray  # room for each arm's
 
     def start(self, run: int, key: Any) -> None:
-        self.ridge.start(run)
-        for arm in range(len(self.biases)):
-            self.means[run, arm] = self.biases[arm]
-            self.variances[run, arm] = self.first_variances[arm]
+        self.model.ridge.start(run)
+        for block in range(self.first_table.size // WIDTH):
+            store(self.tables[run], block * WIDTH, load(self.first_table, block * WIDTH))
 
     def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
-        means, variances = self.means[run], self.variances[run]
-        for block in range(len(means) // LANES):
-            at = block * LANES
-            store(self.bounds, at, load(means, at) + every(self.width) * roots(load(variances, at)))
-        return first_best(self.bounds), 1
+        return first_best(self.tables[run, 2]), 1
 
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
-        value = self.outcomes.value(arm, outcome) - self.biases[arm]
-        step, shrink = self.ridge.add(run, self.rows[arm], value, count)
-        means, variances = self.means[run], self.variances[run]
-        for block in range(len(means) // LANES):
-            at = block * LANES
-            covariances = combination(self.ridge.direction, self.columns, at)
-            store(means, at, load(means, at) + every(step) * covariances)
-            store(variances, at, load(variances, at) - every(shrink) * covariances * covariances)
+        step, shrink = self.model.add(run, arm, outcome, count)
+        direction = held(self.model.ridge.direction, self.model.ridge.size)
+        means, variances, bounds = self.tables[run, 0], self.tables[run, 1], self.tables[run, 2]
+        for block in range(len(means) // WIDTH):
+            at = block * WIDTH
+            covariance = self.model.products(direction, block)
+            mean = plus_product(load(means, at), repeated(step), covariance)
+            variance = plus_product(load(variances, at), repeated(-shrink), covariance * covariance)
+            store(means, at, mean)
+            store(variances, at, variance)
+            store(bounds, at, plus_product(mean, repeated(self.width), roots(variance)))
 
 
 @compiled
@@ -220,18 +208,10 @@ class LinUCB(Agent):
     def new_state(self, runs: int) -> Any:
         problem, dim, biases = self.problem, self.problem.dim, readout_bias(self.problem)
         if (rows := self._coordinates) is not None:
-            return LinUCBArmsState(
-                ridge=new_ridge(runs, rows.shape[1], self.ridge),
-                means=padded_zeros(runs, len(rows)),
-                variances=padded_zeros(runs, len(rows)),
-                rows=padded(rows),
-                columns=padded(rows.T),
-                biases=padded(biases, -math.inf),
-                first_variances=padded((rows**2).sum(axis=1) / self.ridge),
-                outcomes=problem.arms.outcome_table,
-                width=self.width,
-                bounds=padded_zeros(len(rows)),
-            )
+            arms = new_arm_ridge(runs, problem, rows, self.ridge)
+            variances = (arms.tiles**2).sum(axis=1).ravel() / self.ridge
+            first = np.array([arms.biases, variances, arms.biases + self.width * variances**0.5])
+            return LinUCBArmsState(arms, padded_zeros(runs, *first.shape), first, self.width)
         bias = float(biases[0])
         if self._is_finite:
             tallies, bounds = new_tallies(problem, runs), new_tournament(runs, len(biases))
@@ -248,7 +228,7 @@ class LinUCB(Agent):
     def _recommend(self, state: Any) -> Any:
         arms = self.problem.arms
         if isinstance(state, LinUCBArmsState):
-            return surest_best(state.means[0], state.variances[0])
+            return surest_arm(state.model)
         if isinstance(state, LinUCBPauliState):
             return surest_best_arm(state.tallies)
         if isinstance(state, LinUCBQubitState):

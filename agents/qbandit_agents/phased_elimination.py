@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_agents._design import Designer, new_designer
+from qbandit_agents._design import Designer, OrthogonalDesigner, new_designer
 from qbandit_agents._linear_model import (
     are_orthogonal,
     readout_bias,
@@ -13,9 +13,9 @@ from qbandit_agents._linear_model import (
     span_objection,
     surest_best,
 )
-from qbandit_agents._rows import first_best, padded, padded_zeros
+from qbandit_agents._rows import first_best, padded_zeros
 from qbandit_agents.base import Agent, needs_finite_arms
-from qbandit_gym._compiled import compiled, kernel
+from qbandit_gym._compiled import compiled
 from qbandit_gym.checks import real_number
 from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.problems.problem import Problem
@@ -26,16 +26,16 @@ _FOR_EVER = 2.0**62
 
 @compiled
 class PhasedEliminationState(NamedTuple):
-    """Arrays over arms are padded. Distinct Pauli strings need no `designer`: theirs is empty."""
+    """Arrays whose last axis is the arms are padded, but for `history` and `biases`."""
 
     counts: np.ndarray  # (runs, arms, outcomes), in this phase
     history: np.ndarray  # (runs, 2, arms): pulls and totals of the earlier phases
     survivors: np.ndarray  # (runs, arms), 1 or 0
     shares: np.ndarray  # (runs, arms): γ·π, or infinity for the arm to play to the end
-    phases: np.ndarray
+    phases: np.ndarray  # 0 until the first is planned
     next_arms: np.ndarray  # all before it have had their pulls
-    first_shares: np.ndarray
-    designer: Designer
+    first_shares: np.ndarray  # planned by the first run, and zero until then
+    designer: Designer | OrthogonalDesigner
     outcomes: Outcomes
     biases: np.ndarray
     room: np.ndarray  # (3, arms): pulls, totals and means
@@ -44,23 +44,31 @@ class PhasedEliminationState(NamedTuple):
     slack: float
 
     def start(self, run: int, key: Any) -> None:
-        self.phases[run], self.next_arms[run] = 1, 0
+        self.phases[run] = 0
         for arm in range(len(self.biases)):
-            self.survivors[run, arm], self.shares[run, arm] = 1.0, self.first_shares[arm]
+            self.survivors[run, arm] = 1.0
             self.history[run, 0, arm] = self.history[run, 1, arm] = 0.0
-            self.counts[run, arm, :] = 0.0
+            for outcome in range(self.counts.shape[2]):
+                self.counts[run, arm, outcome] = 0.0
 
     def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
         while True:
-            arm, shots = self.first_short(run, self.phases[run], self.next_arms[run])
-            if shots:
-                self.next_arms[run] = arm
-                return arm, shots
-            # A lab's extra shots may already be enough for the next phase's accuracy.
-            if self.first_short(run, self.phases[run] + 1, 0)[1]:
-                self.eliminate(run)
-            self.phases[run] += 1
-            self.next_arms[run] = 0
+            phase = self.phases[run]
+            if phase == 0:
+                shares = self.first_shares
+                needs_design = shares[first_best(shares)] == 0.0
+            else:
+                self.next_arms[run], shots = self.first_short(run, phase, self.next_arms[run])
+                if shots:
+                    return self.next_arms[run], shots
+                shares = self.shares[run]
+                # A lab's extra shots may already be enough for the next phase's accuracy.
+                needs_design = self.first_short(run, phase + 1, 0)[1] > 0 and self.eliminate(run)
+            if needs_design:
+                self.write_shares(self.survivors[run], shares)
+            for arm in range(len(shares)):
+                self.shares[run, arm] = shares[arm]
+            self.phases[run], self.next_arms[run] = phase + 1, 0
 
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
         self.counts[run, arm, outcome] += count
@@ -69,7 +77,7 @@ class PhasedEliminationState(NamedTuple):
         """Return the next arm that lacks pulls for this phase and how many, or no pulls."""
         n_arms = len(self.biases)
         confidence = math.log(n_arms * phase * (phase + 1.0)) - math.log(self.delta)
-        per_share = 2.0 * self.sigma**2 * 4.0**phase * confidence
+        per_share = 2.0 * self.sigma**2 * 4.0 ** float(phase) * confidence
         for arm in range(first, n_arms):
             missing = self.shares[run, arm] * per_share
             for outcome in range(self.counts.shape[2]):
@@ -78,8 +86,8 @@ class PhasedEliminationState(NamedTuple):
                 return arm, math.ceil(min(missing, _FOR_EVER))
         return 0, 0
 
-    @compiled(inline=False)
-    def eliminate(self, run: int) -> None:
+    def eliminate(self, run: int) -> bool:
+        """End the phase, and tell whether any arm was dropped."""
         pulls, totals, means = self.room[0], self.room[1], self.room[2]
         survivors, n_arms = self.survivors[run], len(self.biases)
         for arm in range(n_arms):
@@ -88,44 +96,26 @@ class PhasedEliminationState(NamedTuple):
                 count, self.counts[run, arm, outcome] = self.counts[run, arm, outcome], 0.0
                 pulls[arm] += count
                 totals[arm] += count * (self.outcomes.value(arm, outcome) - self.biases[arm])
-            means[arm] = totals[arm] / max(pulls[arm], 1.0)
             self.history[run, 0, arm] += pulls[arm]
             self.history[run, 1, arm] += totals[arm]
-        if len(self.designer.columns):
-            self.designer.write_fit(pulls, totals, means)
+        self.designer.write_fit(pulls, totals, means)
         best, has_dropped = -math.inf, False
         for arm in range(n_arms):
             if survivors[arm]:
                 best = max(best, means[arm] + self.biases[arm])
-        bar = best - 2.0 * 0.5 ** self.phases[run] - 1e-9
+        bar = best - 2.0 * 0.5 ** float(self.phases[run]) - 1e-9
         for arm in range(n_arms):
             if survivors[arm] and means[arm] + self.biases[arm] < bar:
                 survivors[arm], has_dropped = 0.0, True
-        if has_dropped:
-            _write_shares(self.designer, survivors, self.shares[run], self.slack)
+        return has_dropped
 
-
-@compiled(inline=False)
-def _write_shares(
-    designer: Designer, survivors: np.ndarray, shares: np.ndarray, slack: float
-) -> None:
-    if len(designer.columns):
-        is_over = designer.are_alike(survivors)
-        gamma = designer.write_design(survivors, shares, slack)
-        for arm in range(len(shares)):
-            shares[arm] *= gamma
-    else:  # for orthogonal arms the uniform design is optimal
-        left = 0.0
-        for arm in range(len(shares)):
-            shares[arm] = survivors[arm]
-            left += survivors[arm]
-        is_over = left == 1.0
-    if is_over:
-        shares[:] = 0.0
-        shares[first_best(survivors)] = math.inf
-
-
-_fill_shares = kernel(_write_shares)
+    def write_shares(self, survivors: np.ndarray, shares: np.ndarray) -> None:
+        if self.designer.are_alike(survivors):
+            for arm in range(len(shares)):
+                shares[arm] = 0.0
+            shares[first_best(survivors)] = math.inf
+        else:
+            self.designer.write_shares(survivors, shares, self.slack)
 
 
 class PhasedElimination(Agent):
@@ -172,15 +162,11 @@ class PhasedElimination(Agent):
         self.sigma = real_number("sigma", sigma, 1e-3, 1e6)
         self.slack = real_number("slack", slack, 1e-4, 10)
         self._biases = np.array(readout_bias(self.problem))
-        self._coordinates = np.zeros((len(self._biases), 0))
-        if not are_orthogonal(self.problem):
-            self._coordinates = span_coordinates(self.problem)
-        everyone = padded(np.ones(len(self._biases)))
-        self._first_shares = np.zeros_like(everyone)
-        _fill_shares(new_designer(self._coordinates), everyone, self._first_shares, self.slack)
+        self._coordinates = None if are_orthogonal(self.problem) else span_coordinates(self.problem)
 
     def new_state(self, runs: int) -> PhasedEliminationState:
         n_arms, outcomes = len(self._biases), self.problem.arms.outcome_table
+        rows = self._coordinates
         return PhasedEliminationState(
             counts=np.zeros((runs, n_arms, outcomes.rewards.shape[1])),
             history=np.zeros((runs, 2, n_arms)),
@@ -188,8 +174,8 @@ class PhasedElimination(Agent):
             shares=padded_zeros(runs, n_arms),
             phases=np.zeros(runs, np.int64),
             next_arms=np.zeros(runs, np.int64),
-            first_shares=self._first_shares,
-            designer=new_designer(self._coordinates),
+            first_shares=padded_zeros(n_arms),
+            designer=OrthogonalDesigner(n_arms) if rows is None else new_designer(rows),
             outcomes=outcomes,
             biases=self._biases,
             room=padded_zeros(3, n_arms),
@@ -203,7 +189,7 @@ class PhasedElimination(Agent):
         values = state.outcomes.scaled - self._biases[:, None]
         pulls = state.history[0, 0] + state.counts[0].sum(axis=1)
         totals = state.history[0, 1] + (state.counts[0] * values).sum(axis=1)
-        if (rows := self._coordinates).size:
+        if (rows := self._coordinates) is not None:
             lengths, axes = np.linalg.eigh(rows.T * pulls @ rows)
             whitened = rows @ axes / np.sqrt(np.maximum(lengths, 0) + 1)
             means, variances = whitened @ (totals @ whitened), (whitened**2).sum(axis=1)
