@@ -18,8 +18,6 @@ from qbandit_gym.envs.vector_kernels import TOP_BIT, action_bounds, advance_seed
 from qbandit_gym.problems.observations import observation_slices, observation_space
 from qbandit_gym.problems.task import Task
 
-_ALL = slice(None)
-
 
 class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     """Many quantum bandits, stepped by one kernel call. Make one with `gymnasium.make_vec`.
@@ -170,12 +168,12 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         waiting, episodes = self._waiting, self._episodes
         final = {}
         if n_ended and not self._left_at_end:
-            final = _spread(episodes.solution(_index(ended), final=True), ended)
+            final = _spread(episodes.solution(ended.nonzero()[0], final=True), ended)
         # Noted first, so that no ended episode is played on should drawing a state fail.
         if n_ended:
             self._waiting = ended.copy() if waiting is None else ended | waiting
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
-            rows = episodes.rounds.observer.rows[_index(ended)].copy()
+            rows = episodes.rounds.observer.rows.compress(ended, axis=0)
             final_obs = np.full(self.num_envs, None, object)
             final_obs[ended] = np.fromiter(rows, object, n_ended)
             info = {"final_obs": final_obs, "final_info": _only(step_info, ended) | final}
@@ -195,11 +193,10 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         runs = mask.nonzero()[0]
         if not len(runs):
             return {}
-        index = _ALL if len(runs) == len(mask) else runs
-        seeds = seeds[index]
+        seeds = seeds.take(runs)
         self._episodes.restart(runs, seeds, states)
         advance_seeds(runs, seeds, self._next_seeds)
-        return _spread(self._episodes.solution(index, final=False), mask)
+        return _spread(self._episodes.solution(runs, final=False), mask)
 
     def _seeds_for(self, seed: Any) -> np.ndarray:
         if seed is not None and not np.iterable(seed):
@@ -313,12 +310,7 @@ def _spread(values: dict[str, np.ndarray], mask: np.ndarray) -> dict[str, Any]:
 
 def _only(values: dict[str, np.ndarray], mask: np.ndarray) -> dict[str, Any]:
     """Return Gymnasium's masked info for the part of `values` that is in `mask`."""
-    if not np.count_nonzero(mask):
-        return {}
-    index = _index(mask)
-    return _spread({key: rows[index] for key, rows in values.items()}, mask)
-
-
-def _index(mask: np.ndarray) -> Any:
-    """Episodes mostly end together, and a slice is much faster than a list of every run."""
-    return _ALL if np.count_nonzero(mask) == len(mask) else mask.nonzero()[0]
+    count = np.count_nonzero(mask)
+    if count < len(mask):
+        values = {key: rows[mask] for key, rows in values.items() if count}
+    return _spread(values, mask)
