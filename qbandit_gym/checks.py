@@ -19,8 +19,7 @@ class CannotPlay(InputError):
 
 def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
     """Return `value` as an int within bounds. Whole floats such as 1e6 count."""
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_number and (isinstance(value, numbers.Integral) or float(value).is_integer())):
+    if type(value) is not int and not (_is_finite_number(value) and value == int(value)):
         raise InputError(f"{name} must be a whole number, not {value!r}.")
     if value < low:
         raise InputError(f"{name} must be at least {low:,}, not {value!r}.")
@@ -33,7 +32,7 @@ def real_number(
     name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, strict: bool = False
 ) -> float:
     """Return `value` as a finite float from `low` to `high`; `strict` leaves out both ends."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+    if not _is_finite_number(value):
         raise InputError(f"{name} must be a finite real number, not {value!r}.")
     number = float(value)
     if not (low < number < high if strict else low <= number <= high):
@@ -41,6 +40,10 @@ def real_number(
         bounds += [f"{'below' if strict else 'at most'} {high:g}"] if high < math.inf else []
         raise InputError(f"{name} must be {' and '.join(bounds)}, not {value!r}.")
     return number
+
+
+def _is_finite_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def suggestion(typed: object, choices: Iterable[str]) -> str:

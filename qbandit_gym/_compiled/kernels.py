@@ -6,6 +6,7 @@ their methods inlined. There is no `fastmath` and no `parallel`: the first break
 second kills forked workers.
 """
 
+import collections
 import functools
 import hashlib
 import os
@@ -27,6 +28,7 @@ Target = TypeVar("Target", bound=Callable[..., Any])
 # Reference counting of the arrays in a state would cost more than a whole round does.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _compiling = threading.Lock()
+_class_names: collections.Counter[str] = collections.Counter()
 
 
 @overload
@@ -43,6 +45,10 @@ def compiled(target: Any = None, /, *, inline: bool = True, allocates: bool = Fa
     if target is None:
         return functools.partial(compiled, inline=inline, allocates=allocates)
     if isinstance(target, type):
+        # Numba tells tuples apart by name, and a copied or redefined class would be mistaken.
+        _class_names[target.__name__] += 1
+        if (copies := _class_names[target.__name__]) > 1:
+            target.__name__ += f"_{copies}"
         for name, method in vars(target).items():
             if isinstance(method, FunctionType) and not name.startswith("_"):
                 _teach_method_call(name)
@@ -98,7 +104,7 @@ class Kernel:
         self._entry_points: dict[Any, Callable[..., Any]] = {}
 
     def __call__(self, *args: Any) -> Any:
-        return self.bind(*args)(*args)
+        return (self._entry_points.get(compute_fingerprint(args)) or self.bind(*args))(*args)
 
     def bind(self, *args: Any) -> Callable[..., Any]:
         """Return the machine code for arguments of exactly these types.
@@ -106,7 +112,7 @@ class Kernel:
         Calling it skips Numba's type dispatch, which costs more than a step does. Nothing checks
         the types then: later arrays must have the same dtype, rank and layout.
         """
-        key = (compute_fingerprint(args), *map(type, args))
+        key = compute_fingerprint(args)
         if key not in self._entry_points:
             with _compiling:
                 self._entry_points[key] = self._compile(args)

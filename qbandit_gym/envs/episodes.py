@@ -1,6 +1,7 @@
 """The core of every environment: a batch of episodes, each with its own hidden state."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,10 +84,12 @@ class Episodes:
 
     def state_from(self, options: Mapping[str, Any] | None, *other: str) -> np.ndarray | None:
         """Check the options of `reset`, and return their state as a stack of one, if any."""
-        if options is not None and not isinstance(options, Mapping):
+        if options is None:
+            return None
+        if not isinstance(options, Mapping):
             raise InputError(f"reset's options must be a dict, not {type(options).__name__}.")
-        known_options("reset", options or (), ["state", *other])
-        if not options or options.get("state") is None:
+        known_options("reset", options, ["state", *other])
+        if options.get("state") is None:
             return None
         return self.task.state_class.admit(options["state"])[None]
 
@@ -96,17 +99,24 @@ class Episodes:
             states = self.task.source.draw(seeds)
         self.bandits.load(runs, seeds, states)
         self.states[runs] = states
-        _restart(self.rounds, runs, self.begun)
+        self._restart(self.rounds, runs, self.begun)
 
     def solution(self, runs: Any, *, final: bool) -> dict[str, np.ndarray]:
         """Return fresh arrays for the info of a reset, or of the last step."""
         bandits = self.bandits
         info = {
             "optimal_value": bandits.optimal_values[runs],
-            "optimal_action": bandits.optimal_actions[runs],
+            "optimal_action": bandits.optimal_actions.take(runs, axis=0),
         }
         if isinstance(bandits.core, FiniteBandits):
-            info["gaps"] = bandits.core.table[runs, :, 0]
+            info["gaps"] = bandits.core.table[runs, :, 0].copy()
             if final:
-                info["counts"] = self.rounds.counts[runs]
-        return {key: value.copy() for key, value in info.items()}
+                info["counts"] = self.rounds.counts.take(runs, axis=0)
+        return info
+
+    @functools.cached_property
+    def _restart(self) -> Callable[..., None]:
+        return _restart.bind(self.rounds, np.zeros(0, np.int64), self.begun)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_restart"}

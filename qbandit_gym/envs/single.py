@@ -144,8 +144,11 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
         self._step: Callable[..., Any] = _step.bind(self._rounds, action)
 
     def _solution(self, *, final: bool) -> dict[str, Any]:
-        info = self._episodes.solution(0, final=final)
-        return {key: value if value.ndim else value.item() for key, value in info.items()}
+        info: dict[str, Any] = self._episodes.solution(0, final=final)
+        info["optimal_value"] = float(info["optimal_value"])
+        if self._n_arms:
+            info["optimal_action"] = int(info["optimal_action"])
+        return info
 
     def _require_reset(self) -> None:
         if not self._started:

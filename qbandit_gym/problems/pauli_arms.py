@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from qbandit_gym._compiled import kernel
 from qbandit_gym._compiled.random import Salt, words
 from qbandit_gym.checks import InputError, whole_number
 from qbandit_gym.problems.arms import FiniteArms, read_only
@@ -65,8 +66,7 @@ class PauliArms(FiniteArms):
 
     def chances(self, states: np.ndarray) -> np.ndarray:
         means = self._means(states)
-        means *= self._minus_half_signs
-        means += 0.5
+        _to_chances_of_minus_one(means, self.signs)
         return means[:, :, None]
 
     def uniform_chances(self) -> np.ndarray:
@@ -79,9 +79,12 @@ class PauliArms(FiniteArms):
     def _means(self) -> PauliMeans:
         return PauliMeans(self.codes, self.n_qubits)
 
-    @functools.cached_property
-    def _minus_half_signs(self) -> Any:
-        return -0.5 * self.signs if (self.signs < 0).any() else -0.5
+
+@kernel
+def _to_chances_of_minus_one(means: np.ndarray, signs: np.ndarray) -> None:
+    for run in range(len(means)):
+        for arm in range(len(signs)):
+            means[run, arm] = 0.5 - 0.5 * signs[arm] * means[run, arm]
 
 
 def _random_codes(total: int, count: int, seed: np.ndarray) -> np.ndarray:

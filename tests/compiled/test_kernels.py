@@ -1,6 +1,9 @@
 import os
 import subprocess
 import sys
+from typing import NamedTuple
+
+from qbandit_gym._compiled import compiled, kernel
 
 CALLEE = """
 from qbandit_gym._compiled import compiled
@@ -16,6 +19,11 @@ def ask(offset):
     return answer() + offset
 """
 ASK = "import caller; print(caller.ask(0))"
+
+
+@kernel
+def value_of_first(pair):
+    return pair[0].value()
 
 
 def run(folder, code, **environment):
@@ -45,3 +53,17 @@ def test_kernels_run_when_no_cache_folder_can_be_written(tmp_path):
         run(tmp_path, ASK, NUMBA_CACHE_DIR=blocked, XDG_CACHE_HOME=blocked, HOME=blocked) == "3\n"
     )
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_classes_of_one_name_are_not_mixed_up():
+    def define(answer):
+        @compiled
+        class Twin(NamedTuple):
+            offset: int
+
+            def value(self):
+                return self.offset + answer
+
+        return Twin(10)
+
+    assert [value_of_first((define(answer), 0.0)) for answer in (1, 2)] == [11, 12]
