@@ -20,6 +20,7 @@ from typing import Any, TypeVar, overload
 import numba
 from numba import types
 from numba._dispatcher import compute_fingerprint
+from numba.core.extending import _Intrinsic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, register_jitable
 
@@ -171,6 +172,7 @@ def _modules_used_by(roots: list[Any]) -> set[str]:
             names = list(vars(sys.modules[module]).values())
             code = [value for value in names if isinstance(value, FunctionType | type)]
             waiting += [value.__module__ for value in code if "is_compiled" in vars(value)]
+            waiting += [value.__module__ for value in names if isinstance(value, _Intrinsic)]
     return found | {__name__}
 
 

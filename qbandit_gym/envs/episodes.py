@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qbandit_gym._compiled import by_ndim, compiled, kernel
+from qbandit_gym._compiled.prefetch import prefetch
 from qbandit_gym.checks import InputError, known_options, require_memory
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.bandits import Bandits, FiniteBandits
@@ -23,7 +24,12 @@ def _count_nothing(action: np.ndarray, counts: np.ndarray) -> None:
     pass
 
 
+def _fetch_count(action: int, counts: np.ndarray) -> None:
+    prefetch(counts, (action,))
+
+
 _count = by_ndim(scalar=_count_arm, vector=_count_nothing)
+_prepare_count = by_ndim(scalar=_fetch_count, vector=_count_nothing)
 
 
 @compiled
@@ -34,17 +40,29 @@ class Rounds(NamedTuple):
     observer: Observer
     outcomes: Outcomes
     counts: np.ndarray  # (runs, arms); no columns for Rank1
+    kets: np.ndarray  # (runs, dim), room for Rank1 actions; no columns for finite arms
     left: np.ndarray  # rounds left in each run; 0 before its first reset too
     horizon: int
 
     def play(self, run: int, action: Any) -> tuple[float, float]:
         """Play one round, and return its reward and its gap."""
-        setting = self.bandits.aim(run, action)
+        self.prepare(run, action)
+        return self.play_prepared(run, action)
+
+    def prepare(self, run: int, action: Any) -> None:
+        """Do the first, slow part of a round. Other runs may play before this one goes on."""
+        self.bandits.prepare(run, action, self.kets[run])
+        self.observer.statistics.prepare(run, action)
+        _prepare_count(action, self.counts[run])
+
+    def play_prepared(self, run: int, action: Any) -> tuple[float, float]:
+        ket = self.kets[run]
+        setting = self.bandits.aim_prepared(run, action, ket)
         outcome = self.bandits.fire(run, setting)
         _count(action, self.counts[run])
         self.left[run] -= 1
         value = self.outcomes.value(action, outcome)
-        self.observer.record(run, action, value, self.left[run] / self.horizon)
+        self.observer.record_prepared(run, action, ket, value, self.left[run] / self.horizon)
         return self.outcomes.reward(action, outcome), setting[0]
 
 
@@ -78,6 +96,7 @@ class Episodes:
             make_observer(problem, task.observation, size),
             problem.arms.outcome_table,
             np.zeros((size, n_arms), np.int64),
+            np.zeros((size, 0 if n_arms else problem.dim), np.complex128),
             np.zeros(size, np.int64),
             problem.horizon,
         )
@@ -94,11 +113,11 @@ class Episodes:
         return self.task.state_class.admit(options["state"])[None]
 
     def restart(self, runs: np.ndarray, seeds: np.ndarray, states: np.ndarray | None) -> None:
-        """Begin new episodes in `runs`. Without `states`, each seed draws its own."""
+        """Begin new episodes in `runs`, which must rise. Without `states`, the seeds draw them."""
         if states is None:
             states = self.task.source.draw(seeds)
         self.bandits.load(runs, seeds, states)
-        self.states[runs] = states
+        self.states[runs if len(runs) < len(self.states) else slice(None)] = states
         self._restart(self.rounds, runs, self.begun)
 
     def solution(self, runs: Any, *, final: bool) -> dict[str, np.ndarray]:

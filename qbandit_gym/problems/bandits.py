@@ -2,6 +2,7 @@
 
 A round is `setting = bandits.aim(run, action)` and then `outcome = bandits.fire(run, setting)`.
 A batch of shots aims once. Every environment and `simulate` go through these two methods.
+Environments aim in two halves, `prepare` and `aim_prepared`, so that many rounds can overlap.
 """
 
 import math
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qbandit_gym._compiled import Size, compiled, fixed_if, kernel, size_of
+from qbandit_gym._compiled.prefetch import prefetch
 from qbandit_gym._compiled.random import Salt, stream_key, uniform
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.rank1_arms import actions_of, write_ket
@@ -34,6 +36,12 @@ class FiniteBandits(NamedTuple):
     def aim(self, run: int, action: int) -> tuple[float, Any]:
         row = self.table[run, np.uint64(action)]
         return row[0], row
+
+    def prepare(self, run: int, action: int, ket: np.ndarray) -> None:
+        prefetch(self.table, (run, action, 0))
+
+    def aim_prepared(self, run: int, action: int, ket: np.ndarray) -> tuple[float, Any]:
+        return self.aim(run, action)
 
     def fire(self, run: int, setting: tuple[float, Any]) -> int:
         gap, row = setting
@@ -63,8 +71,14 @@ class Rank1Bandits(NamedTuple):
     trace_regret: np.ndarray
 
     def aim(self, run: int, action: np.ndarray) -> tuple[float, float, float]:
-        write_ket(action, size_of(self.dim), self.ket)
-        chance = overlap(self.states[run], self.ket, size_of(self.dim))
+        self.prepare(run, action, self.ket)
+        return self.aim_prepared(run, action, self.ket)
+
+    def prepare(self, run: int, action: np.ndarray, ket: np.ndarray) -> None:
+        write_ket(action, size_of(self.dim), ket)
+
+    def aim_prepared(self, run: int, action: Any, ket: np.ndarray) -> tuple[float, float, float]:
+        chance = overlap(self.states[run], ket, size_of(self.dim))
         shortfall = max(self.top_eigenvalues[run] - chance, 0.0)
         noisy_chance = self.noise_scale * chance + self.noise_offset
         return self.noise_scale * shortfall, math.sqrt(shortfall), noisy_chance

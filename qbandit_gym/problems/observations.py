@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from qbandit_gym._compiled import Size, by_ndim, compiled, fixed_if, size_of
+from qbandit_gym._compiled.prefetch import prefetch
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.problems.rank1_arms import write_action, write_ket
@@ -50,16 +51,23 @@ def _show_arm(action: int, size: int, ket: np.ndarray, out: np.ndarray) -> None:
 
 
 def _show_ket(action: np.ndarray, size: int, ket: np.ndarray, out: np.ndarray) -> None:
-    write_ket(action, size // 2, ket)
     write_action(ket, size // 2, out)
 
 
+def _no_ket(action: int, dim: int, out: np.ndarray) -> None:
+    pass
+
+
 _show_action = by_ndim(scalar=_show_arm, vector=_show_ket)
+_read_ket = by_ndim(scalar=_no_ket, vector=write_ket)
 
 
 @compiled
 class NoStatistics(NamedTuple):
     unused: int = 0
+
+    def prepare(self, run: int, action: Any) -> None:
+        pass
 
     def clear(self, run: int, out: np.ndarray) -> None:
         pass
@@ -73,6 +81,9 @@ class ArmStatistics(NamedTuple):
     """For each arm, total / (1 + pulls) and 1 / √(1 + pulls)."""
 
     tallies: np.ndarray  # (runs, arms, 2): 1 + pulls, total
+
+    def prepare(self, run: int, action: Any) -> None:
+        prefetch(self.tallies, (run, action, 0))
 
     def clear(self, run: int, out: np.ndarray) -> None:
         n_arms = self.tallies.shape[1]
@@ -97,6 +108,9 @@ class LeastSquares(NamedTuple):
     covariances: np.ndarray  # (runs, dim² - 1, dim² - 1)
     work: np.ndarray  # (2, dim²)
     dim: Size
+
+    def prepare(self, run: int, action: Any) -> None:
+        pass
 
     def clear(self, run: int, out: np.ndarray) -> None:
         size = size_of(self.dim) ** 2 - 1
@@ -140,6 +154,9 @@ class RunningKet(NamedTuple):
     totals: np.ndarray  # (runs, dim)
     hits: np.ndarray
 
+    def prepare(self, run: int, action: Any) -> None:
+        pass
+
     def clear(self, run: int, out: np.ndarray) -> None:
         self.totals[run, :] = 0.0
         self.hits[run] = 0.0
@@ -178,10 +195,17 @@ class Observer(NamedTuple):
 
     def record(self, run: int, action: Any, value: float, time_left: float) -> None:
         """Take in a round. `value` is the reward scaled to [-1, 1]."""
+        _read_ket(action, size_of(self.action_size) // 2, self.ket)
+        self.record_prepared(run, action, self.ket, value, time_left)
+
+    def record_prepared(
+        self, run: int, action: Any, ket: np.ndarray, value: float, time_left: float
+    ) -> None:
+        """The same, for a caller that already has the unit ket of a Rank1 action."""
         row, size = self.rows[run], size_of(self.action_size)
-        _show_action(action, size, self.ket, row)
+        _show_action(action, size, ket, row)
         row[size], row[size + 1] = value, time_left
-        self.statistics.add(run, action, self.ket, value, row[size + 2 :])
+        self.statistics.add(run, action, ket, value, row[size + 2 :])
 
 
 def observer_bytes_per_run(problem: Problem, observation: str) -> int:

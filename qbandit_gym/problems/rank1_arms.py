@@ -23,7 +23,7 @@ def write_ket(action: np.ndarray, dim: int, out: np.ndarray) -> None:
     """Write the unit ket that an action stands for. Zero means the first basis state."""
     square = 0.0
     for i in range(2 * dim):
-        square += np.float64(action[i]) ** 2
+        square += np.float64(action[i]) * np.float64(action[i])
     scale = 1.0 / math.sqrt(square) if square > 0.0 else 0.0
     for i in range(dim):
         out[i] = complex(action[i] * scale, action[dim + i] * scale)

@@ -1,0 +1,27 @@
+"""A hint to the processor, which changes speed and never results."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, indices: Any) -> Any:
+    """Start to load `array[indices]`, a tuple of int64, into the cache. It need not exist."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        struct = context.make_array(array)(context, builder, args[0])
+        position = cgutils.unpack_tuple(builder, args[1])
+        item = cgutils.get_item_pointer(context, builder, array, struct, position)
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, nearest_cache, as_data = word(0), word(3), word(1)
+        address = builder.bitcast(item, cgutils.voidptr_t)
+        builder.call(function, [address, for_reading, nearest_cache, as_data])
+        return context.get_dummy_value()
+
+    return types.none(array, indices), generate
