@@ -31,6 +31,12 @@ env = gymnasium.make("qbandit_gym:qbandit/PauliMixed-v0")
 env.reset()
 env.step(0)
 """
+IMPORT = """
+import time, gymnasium
+start = time.perf_counter()
+import qbandit_gym
+print(time.perf_counter() - start)
+"""
 PEAK = "\nimport resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)"
 
 
@@ -103,7 +109,7 @@ def simulations():
         for horizon in (10_000, 100_000):
             job = f"`{agent}`, {arms} arms, {runs} × {horizon:,}"
             ours = simulated_round(name, agent, horizon, runs, dim=dim, n_arms=arms)
-            flags = f"--agent {agent} --arms {arms} --runs {runs} --horizon {horizon} --repeats 2".split()
+            flags = f"--agent {agent} --arms {arms} --runs {runs} --horizon {horizon}".split()
             yield race(job, ours, "JAX float32", rival("jax_simulations", *flags), 2)
             if (agent == "ucb") == (horizon == 100_000):
                 yield race(job, ours, "JAX float64", rival("jax_simulations", *flags, "--x64"), 2)
@@ -157,8 +163,7 @@ def start_up():
         subprocess.run(command, env=environment, cwd=HERE.parent, check=True, capture_output=True)
         return time.perf_counter() - start
 
-    code = "import time, gymnasium; t = time.perf_counter(); import qbandit_gym; print(time.perf_counter() - t)"
-    added = min(printed(sys.executable, "-c", code) for _ in range(3))
+    added = min(printed(sys.executable, "-c", IMPORT) for _ in range(3))
     yield limit("`import qbandit_gym` after Gymnasium", added * 1e3, " ms", 50)
     for job, command, targets in [
         ("Start of Python to the first `step`", [sys.executable, "-c", FIRST_STEP], (5, 1)),

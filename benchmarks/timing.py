@@ -29,9 +29,9 @@ def seconds_each(job: Callable[[int], object], start: int = 1, seconds: float = 
     """Return the CPU time for one of `job(n)`'s n units, with n raised until it can be timed."""
     job(start)
     count = start
-    while (taken := _seconds(lambda: job(count))) < seconds:
+    while (taken := _seconds(job, count)) < seconds:
         count *= 4
-    return min(taken, *(_seconds(lambda: job(count)) for _ in range(2))) / count
+    return min(taken, *(_seconds(job, count) for _ in range(2))) / count
 
 
 def duration(seconds: float) -> str:
@@ -49,7 +49,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
         print(f"| {' | '.join(row)} |", flush=True)
 
 
-def _seconds(job: Callable[[], object]) -> float:
+def _seconds(job: Callable[..., object], *arguments: object) -> float:
     start = time.process_time()
-    job()
+    job(*arguments)
     return time.process_time() - start

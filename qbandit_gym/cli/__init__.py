@@ -9,24 +9,15 @@ import click
 import qbandit_gym
 from qbandit_gym.checks import InputError
 from qbandit_gym.cli.listing import list_all
+from qbandit_gym.cli.reproduce import reproduce
 from qbandit_gym.cli.run import run
-
-commands = [list_all, run]
-try:  # TEMPORARY
-    from qbandit_gym.cli.sweep import report, sweep
-
-    commands += [sweep, report]
-except ImportError:
-    pass
-try:  # TEMPORARY
-    from qbandit_gym.cli.reproduce import reproduce
-
-    commands += [reproduce]
-except ImportError:
-    pass
+from qbandit_gym.cli.sweep import report, sweep
 
 
-@click.group(commands=commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[list_all, run, sweep, report, reproduce],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(qbandit_gym.__version__, prog_name="qbandit-gym")
 def qbandit() -> None:
     """Compare agents on multi-armed quantum bandits."""
