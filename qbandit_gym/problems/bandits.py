@@ -20,7 +20,7 @@ from qbandit_gym.quantum.born import overlap
 from qbandit_gym.quantum.eigen import top_eigenpairs
 
 _MEASUREMENT = int(Salt.MEASUREMENT)
-# Means that differ by less, as a share of the range of rewards, are tied: rounding made them differ.
+# Means this close, as a share of the range of rewards, differ by rounding alone and are tied.
 _TIE = 1e-14
 
 
