@@ -1,0 +1,42 @@
+"""Regret against a state that the user vouches for. Without one, a lab has no regret to report."""
+
+from typing import Any
+
+import numpy as np
+
+from qbandit_gym._compiled import kernel
+from qbandit_gym.problems.bandits import Bandits
+from qbandit_gym.problems.problem import Problem
+from qbandit_gym.problems.sources import StateClass
+from qbandit_gym.problems.task import Task
+from qbandit_gym.quantum.states import as_state
+
+
+@kernel
+def _gap(bandits: Any, action: Any) -> float:
+    return bandits.aim(0, action)[0]
+
+
+class Reference:
+    """The gaps of a state under the problem's declared noise.
+
+    The state may be mixed where the problem says pure: that is the learner's belief, not a fact.
+    """
+
+    def __init__(self, problem: Problem, state: Any) -> None:
+        state = as_state(state, "reference_state", problem.dim)
+        states = StateClass(problem.dim, problem.dim, as_kets=state.ndim == 1)
+        self._bandits = Bandits(Task("Lab", problem, states, states, "last"), 1)
+        self._bandits.load(np.zeros(1, np.int64), np.zeros(1, np.uint64), state[None])
+
+    def gap(self, action: Any) -> float:
+        """Return the mean reward lost by one shot of a checked action."""
+        return _gap(self._bandits.core, action)
+
+    def solution(self) -> dict[str, Any]:
+        """Return the best mean and an action that has it, under the usual keys of info."""
+        best = self._bandits.optimal_actions[0]
+        return {
+            "optimal_value": self._bandits.optimal_values.item(),
+            "optimal_action": best.copy() if best.ndim else int(best),
+        }

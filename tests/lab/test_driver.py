@@ -1,0 +1,149 @@
+import json
+
+import numpy as np
+import pytest
+
+from batch_play import KET, Source, assert_same_state, started
+from qbandit_agents import UCB, Agent
+from qbandit_gym import InputError, make_problem
+from qbandit_gym.lab import Driver
+
+
+class Apparatus:
+    """A back end that keeps its own log, and fails at the calls that it is told to."""
+
+    def __init__(self, problem, fails_at=()):
+        self.source, self.fails_at, self.calls, self.log = Source(problem), fails_at, 0, []
+
+    def __call__(self, observable, shots):
+        self.calls += 1
+        if self.calls in self.fails_at:
+            raise TimeoutError("the job was lost")
+        self.log.append((observable.action, self.source(observable.action, shots)))
+        return self.log[-1][1]
+
+
+def driver_for(name="thompson", env_id="PauliMixed", apparatus=None, **options):
+    agent = started(name, env_id, 1000)
+    return Driver(agent, apparatus or Apparatus(agent.problem), **{"min_shots": 30} | options)
+
+
+def listed(driver):
+    return [(np.asarray(job.action).tolist(), *job[1:]) for job in driver.jobs]
+
+
+@pytest.mark.parametrize(("name", "env_id"), [("ucb", "PauliMixed"), ("pls", "Rank1Pure")])
+def test_a_run_accounts_for_every_shot(name, env_id):
+    driver = driver_for(name, env_id, max_shots=200, reference_state=KET).run()
+    log, source = driver.backend.log, driver.backend.source
+    assert driver.shots == 1000 and driver.agent.rounds_left == 0
+    assert [job.shots for job in driver.jobs] == [len(rewards) for _, rewards in log]
+    assert all(30 <= job.shots <= 200 for job in driver.jobs[:-1])
+    assert driver.total_reward == sum(rewards.sum() for _, rewards in log)
+    regret = sum(len(rewards) * source.gap(action) for action, rewards in log)
+    assert driver.regret == pytest.approx(regret) and "regret" in repr(driver)
+
+
+def test_regret_is_never_invented_and_a_reference_changes_no_choice():
+    blind, informed = driver_for().run(), driver_for(reference_state=[1, 0]).run()
+    assert blind.regret is None and "regret" not in repr(blind)
+    assert listed(blind) == listed(informed)
+
+
+def test_a_reference_meets_the_declared_noise_and_may_be_mixed():
+    problem = make_problem("PauliPure", horizon=30, depolarizing=0.5)
+    driver = Driver(
+        UCB(problem), Apparatus(problem), min_shots=10, reference_state=np.diag([0.9, 0.1])
+    )
+    assert driver.run().regret == pytest.approx(20 * 0.8 * 0.5)
+
+
+def test_a_failed_job_loses_nothing_and_the_run_goes_on():
+    driver = driver_for(apparatus=Apparatus(make_problem("PauliMixed"), fails_at=(4, 9)))
+    for finished in (3, 7):
+        with pytest.raises(TimeoutError):
+            driver.run()
+        assert len(driver.jobs) == finished and driver.agent.rounds_left == 1000 - 30 * finished
+    assert listed(driver.run()) == listed(driver_for().run())
+
+
+def test_a_counter_may_give_more_or_fewer_shots_than_asked():
+    sizes = iter([10, 700, 500])
+    driver = driver_for(apparatus=lambda observable, shots: {1: next(sizes)}).run()
+    assert [(job.first_round, job.shots) for job in driver.jobs] == [(0, 10), (10, 700), (710, 500)]
+
+
+@pytest.mark.parametrize(("name", "env_id"), [("thompson", "PauliMixed"), ("random", "Rank1Pure")])
+def test_a_run_resumes_from_its_folder(name, env_id, tmp_path):
+    first = driver_for(name, env_id, folder=tmp_path / "run").run(max_jobs=5)
+    second = driver_for(name, env_id, first.backend, folder=tmp_path / "run", reference_state=KET)
+    assert second.shots == 150
+    whole = driver_for(name, env_id, reference_state=KET).run()
+    assert listed(second.run()) == listed(whole) and second.regret == whole.regret
+    assert Agent.load(tmp_path / "run/agent.npz").rounds_left == 0
+    lines = (tmp_path / "run/jobs.jsonl").read_text().splitlines()
+    assert sum(sum(json.loads(line)["counts"]) for line in lines) == 1000
+
+
+def test_a_crash_between_the_two_files_or_within_a_line_loses_no_recorded_job(tmp_path):
+    first = driver_for(folder=tmp_path).run(4)
+    older = (tmp_path / "agent.npz").read_bytes()
+    first.run(2)
+    (tmp_path / "agent.npz").write_bytes(older)
+    with (tmp_path / "jobs.jsonl").open("a") as file:
+        file.write('{"first_round": 18')
+    second = driver_for(apparatus=first.backend, folder=tmp_path)
+    assert_same_state(second.agent, first.agent)
+    second.run()
+    assert listed(driver_for(folder=tmp_path)) == listed(driver_for().run())
+
+
+def test_a_job_that_could_not_be_written_is_written_later(tmp_path, monkeypatch):
+    def disk_full(descriptor):
+        if driver.jobs:
+            raise OSError("No space left on device")
+
+    driver = driver_for(folder=tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):  # noqa: PT012
+        patch.setattr("os.fsync", disk_full)
+        driver.run()
+    driver.run()
+    assert listed(driver_for(folder=tmp_path)) == listed(driver_for().run())
+
+
+def test_a_recorded_run_is_never_overwritten(tmp_path):
+    stale = driver_for(folder=tmp_path).run(1)
+    latest = driver_for(folder=tmp_path).run(2)
+    files = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(InputError, match="Another Driver"):
+        stale.run()
+    with pytest.raises(InputError, match="holds the agent 'thompson'"):
+        driver_for("ucb", folder=tmp_path)
+    with pytest.raises(InputError, match="more data"):
+        Driver(driver_for().run().agent, latest.backend, folder=tmp_path)
+    latest.agent.reset()
+    with pytest.raises(InputError, match="was reset"):
+        latest.run()
+    assert files == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_a_damaged_record_is_refused(tmp_path):
+    driver_for(folder=tmp_path).run(2)
+    (tmp_path / "agent.npz").unlink()
+    with pytest.raises(InputError, match="no agent.npz"):
+        driver_for(folder=tmp_path)
+    with (tmp_path / "jobs.jsonl").open("a") as file:
+        file.write("nonsense\n")
+    with pytest.raises(InputError, match="Line 3"):
+        driver_for(folder=tmp_path)
+
+
+def test_mistakes_show_before_any_job():
+    with pytest.raises(InputError, match="Expected an agent"):
+        Driver(UCB, print)
+    with pytest.raises(InputError, match="QiskitBackend"):
+        driver_for(apparatus="device")
+    with pytest.raises(InputError, match="max_shots"):
+        driver_for(max_shots=5)
+    with pytest.raises(InputError, match="reference_state has dimension 4"):
+        driver_for(reference_state=[1, 0, 0, 0])
