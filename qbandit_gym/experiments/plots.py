@@ -1,6 +1,7 @@
 """Regret plots: means with 95% bands, and the bounds that hold."""
 
 import os
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,11 @@ def finish(ax: Axes, title: str, x_label: str, metric: str) -> None:
     """Label the axes, and put the legend beside them."""
     ax.set(title=plain(title), xlabel=x_label, ylabel=f"mean {METRIC_LABELS[metric]} (95% band)")
     ax.grid(alpha=0.25)
-    ax.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, fontsize="small")
+    handles, labels = ax.get_legend_handles_labels()
+    labels = [textwrap.fill(label, 36, break_on_hyphens=False) for label in labels]
+    ax.legend(
+        handles, labels, loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, fontsize="small"
+    )
 
 
 def checked_figure_path(path: str | os.PathLike[str]) -> Path:
