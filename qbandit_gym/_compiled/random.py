@@ -106,7 +106,7 @@ def normal(streams: np.ndarray, run: int) -> float:
 
 
 @compiled(inline=False)
-def _outside_core(streams: np.ndarray, run: int, layer: int, x: float) -> float:
+def _outside_core(streams: np.ndarray, run: int, layer: Any, x: float) -> float:
     """Finish the rare draw from the tail or a layer's edge; NaN means draw again."""
     while layer == 0:
         excess = exponential(streams, run) / _EDGES[1]

@@ -54,7 +54,7 @@ class Problem:
 
 def checked_noise(arms: Arms, depolarizing: Any, readout_error: Any) -> dict[str, Any]:
     """Return a user's noise options as fields of a `Problem`."""
-    pair = readout_error if np.iterable(readout_error) else (readout_error, readout_error)
+    pair = tuple(readout_error) if np.iterable(readout_error) else (readout_error, readout_error)
     if len(pair) != 2:
         raise InputError(f"readout_error is one chance or a pair (e0, e1), not {readout_error!r}.")
     errors = tuple(real_number("readout_error", error, 0, 1) for error in pair)
