@@ -84,7 +84,7 @@ def _play(job: Job) -> Computed:
         now = time.perf_counter()
         pace = max((now - began) / count, 1e-9)
         run += count
-        count = int(max(deadline - now, 0) / pace)
+        count = int(min(max(deadline - now, 0) / pace, job.runs.stop))
 
     def joined(name: str) -> np.ndarray:
         return np.concatenate([getattr(result, name) for result in results])[

@@ -29,15 +29,13 @@ _SIZES = {
 def curves(contest: Contest, stored: Mapping[str, Stored], metric: str, styles: Styles) -> Figure:
     """Draw mean regret against rounds, with the bounds that hold at the horizon."""
     ax = _axes()
-    means = []
     for agent, own in stored.items():
         samples = getattr(own, metric)
-        means.append(samples.mean(axis=0))
-        error = standard_error(samples)
+        mean, error = samples.mean(axis=0), standard_error(samples)
         style = styles[agent] | ({"marker": "o"} if len(own.rounds) == 1 else {})
-        plots.draw_band(ax, own.rounds, means[-1], error, _short(agent), **style)
+        plots.draw_band(ax, own.rounds, mean, error, _short(agent), **style)
     plots.draw_bounds(ax, {contest.setting["horizon"]: contest.bounds(metric)})
-    return _finished(ax, np.concatenate(means), contest.name(), "round", metric)
+    return _finished(ax, contest.name(), "round", metric)
 
 
 def spread(contest: Contest, stored: Mapping[str, Stored], styles: Styles) -> Figure:
@@ -122,8 +120,7 @@ def growth(series: Series, metric: str, styles: Styles) -> Figure | None:
             label += f" (slope {np.polyfit(np.log(sizes), np.log(means), 1)[0]:.2f})"
         plots.draw_band(ax, sizes, means, errors, label, marker="o", markersize=4, **styles[agent])
     plots.draw_bounds(ax, {size: each.bounds(metric) for size, each in series.contests.items()})
-    means = np.array([mean for own_points in points.values() for _, mean, _ in own_points])
-    figure = _finished(ax, means, series.name, _SIZES[series.size][0], metric)
+    figure = _finished(ax, series.name, _SIZES[series.size][0], metric)
     if len(series.contests) <= 8:
         ax.set_xticks(list(series.contests), [f"{size:,}" for size in series.contests])
         ax.xaxis.set_minor_formatter(NullFormatter())
@@ -143,10 +140,12 @@ def _axes_with_rows(agents: Sequence[str], title: str) -> Axes:
     return ax
 
 
-def _finished(ax: Axes, means: np.ndarray, title: str, x_label: str, metric: str) -> Figure:
-    if means.any():
+def _finished(ax: Axes, title: str, x_label: str, metric: str) -> Figure:
+    if any(np.any(line.get_ydata()) for line in ax.lines):
         ax.set(xscale="log", yscale="log")
-        ax.set_ylim(bottom=max(ax.get_ylim()[0], means[means > 0].min() / 3))
+        # A band may reach zero, so the lines and the marks of bounds set the lower limit.
+        drawn = np.concatenate([line.get_ydata() for line in ax.lines])
+        ax.set_ylim(bottom=drawn[drawn > 0].min() / 1.6)
     plots.finish(ax, _wrapped(title), x_label, metric)
     for text in ax.get_legend().get_texts():  # type: ignore[union-attr]
         text.set_text(textwrap.fill(text.get_text(), 38, break_long_words=False))

@@ -1,0 +1,78 @@
+"""A real Ray cluster on loopback, one of whose workers is killed."""
+
+import importlib.util
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+
+import pytest
+
+import qbandit_gym
+
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or not importlib.util.find_spec("ray"), reason="needs Ray on Linux"
+)
+
+# Even with its dashboard and usage statistics off, Ray starts an API server that asks the cloud
+# metadata addresses where it runs, so that server is not started. Nor are TPUs looked for.
+HEAD = """
+import sys, unittest.mock
+import ray
+from ray._private import node, services
+
+assert services.get_node_ip_address() == "127.0.0.1"
+with unittest.mock.patch.object(node.Node, "start_api_server"):
+    cluster = ray.init(
+        "local", _node_ip_address="127.0.0.1", include_dashboard=False, num_cpus=2, num_gpus=0,
+        resources={"TPU": 0}, object_store_memory=80 * 2**20, log_to_driver=False,
+    )
+print(cluster.address_info["gcs_address"], flush=True)
+sys.stdin.read()
+ray.shutdown()
+"""
+STUDY = """
+env = "PauliPure"
+horizons = [30, 40]
+runs = 24
+agents = ["ucb", {name = "faraway:Dice", pause = 0.05}]
+"""
+
+
+@pytest.fixture
+def cluster(desk):
+    with tempfile.TemporaryDirectory(dir="/tmp") as home:  # a socket's path must be short
+        environment = {key: value for key, value in os.environ.items() if "RAY_" not in key} | {
+            # On any system, this keeps Ray from finding its address by a route to 8.8.8.8.
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_TMPDIR": home,
+            "HOME": home,
+            "no_proxy": "127.0.0.1,localhost",
+        }
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        command = [sys.executable, "-c", HEAD]
+        with subprocess.Popen(command, cwd=home, env=environment, **pipes) as head:
+            address = head.stdout.readline().strip()
+            assert address.startswith("127.0.0.1:")
+            yield address, environment
+
+
+def test_ray_gives_the_same_numbers_without_a_shared_disk_or_one_of_its_workers(desk, cluster):
+    address, environment = cluster
+    # The agent lies where no worker looks for modules, so it has to be sent.
+    module = desk.write("laptop/faraway.py", (desk.path / "dice.py").read_text())
+    study = desk.write("laptop/study.toml", STUDY)
+    qbandit_gym.sweep(study, "whole", workers=1)
+    desk.write("slow", "")
+
+    process = desk.start("sweep", str(study), "--out", "out", "--ray", address, env=environment)
+    victim = desk.wait_for(desk.players, process)[0]
+    os.kill(victim, signal.SIGKILL)
+    _, errors = process.communicate(timeout=300)
+
+    assert process.returncode == 0, errors
+    desk.assert_same("out", "whole")
+    sources = {(desk.path / f"pid-{pid}").read_text() for pid in desk.players() if pid != victim}
+    assert sources and str(module) not in sources
