@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from qbandit_gym._compiled.random import Salt, seed_array, uniforms
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.pauli_arms import PauliArms
 from qbandit_gym.problems.problem import Problem
@@ -53,7 +54,12 @@ def span_coordinates(problem: Problem) -> np.ndarray:
         return coordinates
     left, lengths, _ = np.linalg.svd(arms.scaled_features(), full_matrices=False)
     rank = max(1, int((lengths > NEGLIGIBLE).sum()))
-    return left[:, :rank] * lengths[:rank]
+    coordinates = left[:, :rank] * lengths[:rank]
+    # Rounding decides the SVD's signs and degenerate axes. Turning to a basis that the arms alone
+    # decide makes random draws, and saved models, mean the same in any units.
+    mixtures = uniforms(seed_array(0), Salt.ARMS, coordinates.size).reshape(-1, rank) - 0.5
+    basis, triangle = np.linalg.qr(coordinates.T @ mixtures)
+    return coordinates @ (basis * np.copysign(1.0, triangle.diagonal()))
 
 
 def surest_best(means: np.ndarray, variances: np.ndarray) -> int:

@@ -20,7 +20,7 @@ from qbandit_gym.checks import InputError, one_of, real_number
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.problem import Problem
 
-TUNED_WEIGHT = 0.25
+TUNED_WEIGHT = 0.5  # the best power of two at horizon 10^5, and level with the best at 10^3
 _BATCH = 4
 
 
