@@ -128,7 +128,8 @@ class Episodes:
             "optimal_action": bandits.optimal_actions.take(runs, axis=0),
         }
         if isinstance(bandits.core, FiniteBandits):
-            info["gaps"] = bandits.core.table[runs, :, 0].copy()
+            is_all = isinstance(runs, np.ndarray) and len(runs) == len(self.states)
+            info["gaps"] = bandits.core.table[slice(None) if is_all else runs, :, 0].copy()
             if final:
                 info["counts"] = self.rounds.counts.take(runs, axis=0)
         return info

@@ -10,6 +10,7 @@ from qbandit_gym.problems.arms import Arms, FiniteArms
 # Set in every seed that a vector environment derives, and in none that `simulate` evaluates on.
 TOP_BIT = np.uint64(2**63)
 _NEXT_EPISODE = int(Salt.NEXT_EPISODE)
+_LOOK_AHEAD = 48  # runs, which take longer to play than a fetch from memory does
 
 
 def action_bounds(arms: Arms) -> tuple[float, float]:
@@ -35,9 +36,15 @@ def step_all(
     if n_valid < actions.size:
         return -1
     n_ended = 0
-    for run in range(len(actions)):
+    for ahead in range(len(actions) + _LOOK_AHEAD):
+        if ahead < len(actions):
+            rounds.prepare(ahead, actions[ahead])
+        run = ahead - _LOOK_AHEAD
+        if run < 0:
+            continue
         is_playing = rounds.left[run] > left_at_end
-        rewards[run], gaps[run] = rounds.play(run, actions[run]) if is_playing else (0.0, 0.0)
+        played = rounds.play_prepared(run, actions[run]) if is_playing else (0.0, 0.0)
+        rewards[run], gaps[run] = played
         has_ended = is_playing and rounds.left[run] == left_at_end
         ended[run] = has_ended
         n_ended += has_ended

@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import joblib
-import numpy as np
 from tqdm.auto import tqdm
 
 from qbandit_gym.checks import (
@@ -22,12 +21,14 @@ from qbandit_gym.envs.sb3 import require_sb3
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.observations import observation_size, observation_slices
 from qbandit_gym.problems.problem import Problem, problem_of
-from qbandit_gym.problems.task import Task
+from qbandit_gym.problems.sources import ListedStates
+from qbandit_gym.problems.task import MAX_HORIZON, Task
 from qbandit_gym.problems.trial import Trial
 from qbandit_gym.rl.policy import Policy
 
 MAX_OBSERVATION_SIZE = 2**13
 _OURS_TO_SET = ("policy", "env", "seed", "_init_setup_model")
+_COUNTS = {"n_steps", "batch_size", "buffer_size", "n_epochs"}  # which users may write as 1e5
 # A process takes as long to import PyTorch as these many rounds take to learn from.
 _ROUNDS_WORTH_PROCESSES = 20_000
 
@@ -82,16 +83,28 @@ class Learner(ABC):
         theirs = [n for n in inspect.signature(self._class).parameters if n not in _OURS_TO_SET]
         known_options(self.name, settings, own[1:] + theirs)
         self.settings = {"device": "cpu"} | self.defaults() | settings
-        if "n_steps" in self.settings:
-            rows = n_envs * whole_number("n_steps", self.settings["n_steps"], 1)
-        else:
-            rows = whole_number("buffer_size", self.settings["buffer_size"], 1)
+        for name in self.settings.keys() & _COUNTS:
+            self.settings[name] = whole_number(name, self.settings[name], 1)
+        rows = self.settings.get("buffer_size") or n_envs * self.settings["n_steps"]
         require_memory(
             12 * rows * _observation_size(self.problem),
             f"A buffer of {rows:,} steps for {self.name}",
             "Lower n_envs, n_steps or buffer_size.",
         )
         self._build = functools.partial(self._class, self.network, **self.settings)
+        if settings:
+            self._try_settings(n_envs)
+
+    def _try_settings(self, n_envs: int) -> None:
+        """Build a model and drop it, so that a bad value shows before anyone has played."""
+        from qbandit_gym.rl.training import build_unused
+
+        try:
+            build_unused(self._build, self.problem, n_envs)
+        except (AssertionError, TypeError, ValueError) as error:
+            raise InputError(
+                f"Stable-Baselines3 refuses the options of {self.name}: {error}"
+            ) from error
 
 
 class TrainedAcrossStates(Learner):
@@ -99,6 +112,9 @@ class TrainedAcrossStates(Learner):
 
     Args:
         steps: The training budget, which is never exceeded. Training costs no regret.
+        train_horizon: The rounds of a training episode. Default: the horizon, but at most 100 or
+            10 for each arm (each feature of Rank1), whichever is more. Long episodes spend the
+            budget on few states, and observations give the time left as a share anyway.
         n_envs: How many environments it trains in at once.
         deterministic: Whether to score its likeliest actions instead of sampled ones.
         train_on: "class" draws training states from the problem's class, which is all that
@@ -115,6 +131,7 @@ class TrainedAcrossStates(Learner):
         problem: Any,
         *,
         steps: int | None = None,
+        train_horizon: int | None = None,
         n_envs: int | None = None,
         deterministic: bool = False,
         train_on: str = "class",
@@ -122,8 +139,13 @@ class TrainedAcrossStates(Learner):
     ) -> None:
         super().__init__(problem)
         self.steps = whole_number("steps", self.default_steps if steps is None else steps, 0)
+        if train_horizon is None:
+            arms = self.problem.arms
+            unknowns = arms.n_arms if isinstance(arms, FiniteArms) else arms.feature_dim
+            train_horizon = min(self.problem.horizon, max(100, 10 * unknowns))
+        self.train_horizon = whole_number("train_horizon", train_horizon, 1, MAX_HORIZON)
         if n_envs is None:  # a small budget goes to a few whole episodes, not to many beginnings
-            n_envs = min(max(self.steps // (8 * self.problem.horizon), 8), self.default_envs)
+            n_envs = min(max(self.steps // (8 * self.train_horizon), 8), self.default_envs)
         self.n_envs = whole_number("n_envs", n_envs, 1)
         if not isinstance(deterministic, bool):
             raise InputError(f"deterministic must be True or False, not {deterministic!r}.")
@@ -137,9 +159,10 @@ class TrainedAcrossStates(Learner):
         from qbandit_gym.rl.training import train_across_states
 
         if self._trained is None or self._trained[:2] != (task, seed):
-            is_fixed = len(task.source.draw(np.arange(2, dtype=np.uint64))) == 1
+            is_fixed = isinstance(task.source, ListedStates) and len(task.source.states) == 1
             on_class = self.train_on == "class" or is_fixed
-            lessons = task.with_source(task.state_class) if on_class else task
+            lessons = task.with_source(task.state_class if on_class else task.source)
+            lessons = lessons.with_horizon(self.train_horizon)
             disable = None if progress is None else not progress
             label = f"training {self.name}"
             with tqdm(

@@ -13,6 +13,7 @@ from qbandit_gym._compiled.random import Salt, child_seeds
 from qbandit_gym.envs.sb3_env import QuantumBanditVecEnv
 from qbandit_gym.envs.single import QuantumBanditEnv
 from qbandit_gym.problems.problem import Problem
+from qbandit_gym.problems.sources import StateClass
 from qbandit_gym.problems.task import Task
 from qbandit_gym.problems.trial import Trial
 from qbandit_gym.rl.isolation import isolated
@@ -50,6 +51,14 @@ def learn_online(build: Builder, steps: int, trial: Trial) -> Trial:
         while env.played < trial.task.problem.horizon and not trial.stop[0]:
             env.step(model.predict(env.observation, deterministic=is_greedy)[0])
     return trial
+
+
+def build_unused(build: Builder, problem: Problem, n_envs: int) -> None:
+    """Build a model for `problem`, for the sake of the checks that this makes."""
+    states = StateClass(problem.dim, problem.rank, problem.rank == 1)
+    task = Task(problem.arms.kind, problem, states, states, "last")
+    with isolated(0):
+        build(env=QuantumBanditVecEnv(task, n_envs))
 
 
 def _new_model(build: Builder, env: Any, seed: int) -> Any:

@@ -1,0 +1,203 @@
+"""The RL learners, under both protocols."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from plain import make
+from qbandit_gym import InputError, make_problem, registry, simulate
+from qbandit_gym.checks import CannotPlay
+from qbandit_gym.cli import main
+from qbandit_gym.envs.episodes import Episodes
+from qbandit_gym.envs.ids import make_task
+from qbandit_gym.envs.single import QuantumBanditEnv
+from qbandit_gym.experiments.simulation import play
+from qbandit_gym.rl import learners, protocols
+
+TRAINED = [("ppo", "Rank1Mixed"), ("dqn", "PauliMixedHard"), ("sac", "Rank1Pure")]
+TRAINED += [("recurrent-ppo", "PauliPure")]
+ONLINE = [("ppo-online", "PauliMixed"), ("dqn-online", "PauliPure"), ("sac-online", "Rank1Pure")]
+
+
+@pytest.fixture
+def episodes(monkeypatch):
+    """The seed and the hidden state of every episode that begins."""
+    begun, restart = [], Episodes.restart
+
+    def watched(self, runs, seeds, states):
+        restart(self, runs, seeds, states)
+        begun.extend(zip(seeds.tolist(), self.states[runs]))
+
+    monkeypatch.setattr(Episodes, "restart", watched)
+    return begun
+
+
+def test_ppo_really_learns():
+    before, after = (
+        simulate("PauliPure", f"ppo(steps={steps})", runs=500, horizon=20) for steps in (0, 30_000)
+    )
+    assert before.mean() > 9.5  # random play costs 10.6
+    assert after.mean() + 3 * after.sem() < 5.5
+
+
+@pytest.mark.parametrize("learner", ["ppo-online", "dqn-online"])
+def test_online_learners_learn_within_the_run(learner):
+    regret = simulate("PauliPure", learner, runs=2, workers=1, horizon=300, state=[1, 0]).regret
+    assert (regret[:, 29] > 3).all()
+    assert (regret[:, -1] - regret[:, 199] < 15).all()  # random play costs 67
+
+
+@pytest.mark.parametrize(("learner", "name"), TRAINED + ONLINE)
+def test_results_depend_on_the_seed_and_not_on_the_runs(learner, name):
+    def regret(runs, seed):
+        return simulate(name, f"{learner}(steps=128)", runs, seed, workers=1, horizon=20).regret
+
+    torch.manual_seed(1)
+    generator, few = torch.get_rng_state(), regret(2, 0)
+    assert torch.equal(generator, torch.get_rng_state())
+    torch.manual_seed(2)
+    np.testing.assert_array_equal(regret(3, 0)[:2], few)
+    assert (np.diff(few) >= 0).all() and few[:, -1].any()
+
+
+def test_online_results_do_not_depend_on_the_workers(monkeypatch):
+    monkeypatch.setattr(protocols, "_ROUNDS_WORTH_PROCESSES", 0)
+    one, two = (simulate("Rank1Pure", "ppo-online", 3, workers=n, horizon=20) for n in (1, 2))
+    np.testing.assert_array_equal(one.trace_regret, two.trace_regret)
+    np.testing.assert_array_equal(one.regret, two.regret)
+
+
+def test_training_never_meets_a_seed_or_a_state_of_the_evaluation(episodes):
+    result = simulate("PauliPure", "ppo(steps=256)", runs=128, horizon=4)
+    training, scored = episodes[:-128], episodes[-128:]
+    assert len(training) > 64 and min(seed for seed, _ in training) >= 2**63
+    assert [seed for seed, _ in scored] == result.seeds.tolist()
+    assert result.seeds.tolist() == simulate("PauliPure", "ucb", 128, horizon=4).seeds.tolist()
+
+
+@pytest.mark.parametrize(
+    ("options", "train_on", "meets_them"),
+    [
+        ({"state": [1, 0]}, "class", False),
+        ({"state": [1, 0]}, "env", False),
+        ({"draw_from": [[1, 0], [0, 1]]}, "class", False),
+        ({"draw_from": [[1, 0], [0, 1]]}, "env", True),
+    ],
+)
+def test_given_states_are_not_trained_on_unless_asked(episodes, options, train_on, meets_them):
+    simulate("PauliPure", f"ppo(steps=64, train_on={train_on!r})", horizon=4, **options)
+    assert {0 in state for _, state in episodes[:-128]} == {meets_them}
+    assert all(0 in state for _, state in episodes[-128:])
+
+
+@pytest.mark.parametrize(("learner", "name"), TRAINED[:2])
+def test_the_budget_is_nearly_used_never_exceeded_and_spent_once(learner, name):
+    task = make_task(name, horizon=10)
+    built = registry.Named(learner, {"steps": 3.5e2})(task.problem)
+    model = built.train(task, seed=0)
+    assert 280 <= model.num_timesteps <= 350
+    whole = play(task, built.play_trial, learner, runs=5, seed=0)
+    part = play(task, built.play_trial, learner, runs=2, seed=0, first_run=3)
+    np.testing.assert_array_equal(part.regret, whole.regret[3:])
+    assert built.train(task, seed=0) is model
+
+
+@pytest.mark.parametrize("learner", ["ppo-online", "ppo-online(steps=10)", "dqn-online(steps=0)"])
+def test_every_online_step_is_a_scored_round_of_the_one_episode(learner, monkeypatch):
+    actions, step = [], QuantumBanditEnv.step
+    monkeypatch.setattr(QuantumBanditEnv, "step", lambda *a: actions.append(a[1]) or step(*a))
+    result = simulate("PauliMixed", learner, runs=1, horizon=37)
+    gaps = make("PauliMixed").reset(seed=int(result.seeds[0]))[1]["gaps"]
+    assert len(actions) == 37
+    np.testing.assert_allclose(result.regret[0], gaps[np.array(actions)].cumsum())
+
+
+@pytest.mark.parametrize("learner", ["ppo(steps=256)", "dqn-online"])
+def test_units_do_not_matter(learner):
+    arms = np.array([np.diag([1.0, -1.0]), [[0, 1], [1, 0]]])
+    plain, scaled = (
+        simulate("ObservablesPure", learner, 2, workers=1, horizon=30, observables=observables)
+        for observables in (arms, 1024 * arms + 2**40 * np.eye(2))
+    )
+    np.testing.assert_allclose(scaled.regret, 1024 * plain.regret, rtol=1e-6)
+
+
+@pytest.mark.parametrize("progress", [True, False])
+def test_training_shows_progress_when_the_experiment_does(progress, capsys, tmp_path, monkeypatch):
+    monkeypatch.setenv("SB3_LOGDIR", str(tmp_path / "log"))
+    simulate("PauliPure", "ppo(steps=64)", horizon=4, progress=progress)
+    assert ("training ppo" in capsys.readouterr().err) == progress
+    assert not os.listdir(tmp_path)
+
+
+def test_by_name_on_the_command_line(capsys):
+    arguments = ["run", "PauliPure", "--agents", "ppo(steps=64),dqn-online", "--runs", "2", "--horizon", "8"]
+    assert main(arguments) == 0
+    table = capsys.readouterr().out
+    assert "ppo(steps=64)" in table and "dqn-online" in table
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "settings", "rounds"),
+    [
+        ("PauliPure", {"horizon": 30}, {}, 30),
+        ("PauliMixedHard", {}, {"train_on": "env"}, 100),
+        ("PauliPure", {"n_qubits": 2}, {}, 150),
+        ("PauliPure", {}, {"train_horizon": 7}, 7),
+    ],
+)
+def test_training_episodes_are_short(name, options, settings, rounds):
+    task = make_task(name, **options)
+    envs = learners.PPO(task.problem, steps=0, **settings).train(task, 0).get_env()
+    assert envs.problem.horizon == rounds
+    assert (envs.get_attr("task")[0].source is task.source) or "Hard" not in name
+
+
+def test_settings_reach_the_algorithm():
+    task = make_task("PauliPure", horizon=4)
+    model = learners.PPO(task.problem, steps=0, n_envs=3, gamma=0.5).train(task, 0)
+    assert (model.gamma, model.n_envs) == (0.5, 3)
+
+
+@pytest.mark.parametrize(
+    ("learner", "name", "options", "error", "message"),
+    [
+        ("dqn", "Rank1Pure", {}, CannotPlay, "use ppo or sac"),
+        ("sac-online", "PauliPure", {}, CannotPlay, "use ppo-online or dqn-online"),
+        ("ppo", "PauliPure", {"n_qubits": 7}, CannotPlay, "past the limit"),
+        ("ppo(step=5)", "PauliPure", {}, InputError, "Did you mean 'steps'"),
+        ("ppo(seed=5)", "PauliPure", {}, InputError, "no option 'seed'"),
+        ("ppo(steps=-1)", "PauliPure", {}, InputError, "at least 0"),
+        ("ppo(train_on='all')", "PauliPure", {}, InputError, "train_on"),
+        ("ppo(batch_size=1)", "PauliPure", {}, InputError, "batch_size"),
+        ("ppo-online(learning_rate=fast)", "PauliPure", {}, InputError, "refuses"),
+        ("dqn(buffer_size=1e10)", "PauliPure", {}, InputError, "GiB"),
+    ],
+)
+def test_mistakes_show_when_the_learner_is_built(learner, name, options, error, message):
+    with pytest.raises(error, match=message):
+        registry.Named.parse(learner)(make_problem(name, **options))
+
+
+WITHOUT_THE_EXTRA = """
+import sys
+sys.modules.update(dict.fromkeys(["torch", "stable_baselines3", "sb3_contrib"]))
+import numpy as np, pytest, qbandit_gym as q
+
+for name in "ppo dqn sac recurrent-ppo ppo-online dqn-online sac-online model.zip".split():
+    with pytest.raises(q.InputError, match="pip install 'qbandit-gym.sb3.'"):
+        q.simulate("Rank1Pure" if "sac" in name else "PauliPure", name)
+with pytest.raises(q.InputError, match="pip install"):
+    q.make_sb3_vec("PauliPure")
+first = q.Policy(lambda rows: np.zeros(len(rows), int))
+assert q.simulate("PauliPure", first, state=[1, 0], horizon=3).mean() == 3
+"""
+
+
+def test_without_the_extra_names_say_what_to_install():
+    done = subprocess.run([sys.executable, "-c", WITHOUT_THE_EXTRA], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
