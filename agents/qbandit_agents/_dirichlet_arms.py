@@ -20,17 +20,15 @@ def gamma(streams: np.ndarray, run: int, shape: float) -> float:
     d = shape - 1.0 / 3.0
     c = 1.0 / math.sqrt(9.0 * d)
     while True:
-        x = normal(streams, run)
-        root = 1.0 + c * x
-        if root > 0.0:
-            v, u, square = root * root * root, uniform(streams, run), x * x
-            if u < 1.0 - 0.0331 * square * square or _passes(u, square, d, v):
-                return factor * d * v
+        t, u = c * normal(streams, run), uniform(streams, run)
+        # The first test bounds the series of the second by its t⁴ term, and rarely fails.
+        if u * min(1.0, 1.0 + t) > 0.75 * d * (t * t) ** 2 or _is_accepted(t, u, d):
+            return factor * d * (1.0 + t) ** 3
 
 
-@compiled
-def _passes(u: float, square: float, d: float, v: float) -> bool:
-    return math.log(u) < 0.5 * square + d * (1.0 - v + math.log(v))
+@compiled(inline=False)
+def _is_accepted(t: float, u: float, d: float) -> bool:
+    return t > -1.0 and math.log1p(-u) < 3.0 * d * (math.log1p(t) - t + t * t / 2 - t**3 / 3)
 
 
 @compiled

@@ -7,16 +7,31 @@ from qbandit_agents.bayes_index import BayesIndex
 from qbandit_agents.pls import PLS
 from qbandit_agents.posterior import Posterior, StateEstimate
 from qbandit_gym.checks import InputError
+from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.problem import Problem
 
-_BEST_FIRST: tuple[type[Agent], ...] = (BayesIndex, Posterior, PLS)
+MANY_PROJECTORS = 100
+LONG_HORIZON = 10_000
+
+
+def _best_agent(problem: Problem) -> Agent:
+    can_sample = Posterior.objection(problem) is None
+    if not isinstance(problem.arms, FiniteArms):
+        return Posterior(problem) if can_sample else PLS(problem, budget="regret")
+    # Among many projectors one lies near a pure state and almost never misses. The exact
+    # likelihood makes far more of that than the index's Gaussian one.
+    are_projectors = problem.arms.kind == "Projectors" or problem.dim == 2
+    is_sharp = are_projectors and problem.rank == 1 and not problem.is_noisy
+    is_large = problem.arms.n_arms >= MANY_PROJECTORS and problem.horizon >= LONG_HORIZON
+    return Posterior(problem) if can_sample and is_sharp and is_large else BayesIndex(problem)
 
 
 class Auto(Agent):
     """The best agent here for the problem: `BayesIndex` on finite arms, `Posterior` on Rank1.
 
-    Both allow for the class of states and the declared noise. Past `Posterior`'s largest
-    dimension it plays `PLS`. It has no options: to set some, build the chosen agent.
+    Both allow for the class of states and the declared noise. `Posterior` also plays long,
+    noiseless games of many projectors on a pure state, and `PLS` plays Rank1 past `Posterior`'s
+    largest dimension. There are no options: to set some, build the chosen agent.
 
     Attributes:
         chosen: The agent whose algorithm it plays.
@@ -26,32 +41,36 @@ class Auto(Agent):
 
     def __init__(self, problem: Any) -> None:
         super().__init__(problem)
-        best = next(agent for agent in _BEST_FIRST if not agent.objection(self.problem))
-        self.chosen = PLS(self.problem, budget="regret") if best is PLS else best(self.problem)
+        self.chosen = _best_agent(self.problem)
         self.plans_batches = self.chosen.plans_batches
         self.state_version = self.chosen.state_version
 
     @classmethod
     def objection(cls, problem: Problem) -> str | None:
-        if all(agent.objection(problem) for agent in _BEST_FIRST):
-            return Posterior.objection(problem)
-        return None
+        if isinstance(problem.arms, FiniteArms) or Posterior.objection(problem) is None:
+            return None
+        return PLS.objection(problem)
 
     def new_state(self, runs: int) -> Any:
         return self.chosen.new_state(runs)
 
     def estimate(self, confidence: float = 0.95) -> StateEstimate:
-        """Return the state that the data point to, as `Posterior.estimate` does, on Rank1 arms."""
-        if not isinstance(self.chosen, Posterior):
+        """Return the state that the data point to, if the chosen agent is `Posterior`."""
+        chosen = self._chosen_in_step()
+        if not isinstance(chosen, Posterior):
             raise InputError(
-                f"On this problem Auto plays {type(self.chosen).__name__}, which keeps no estimate "
-                "of the state. Tell the same data to Posterior for one."
+                f"On this problem Auto plays {type(chosen).__name__}, which has no estimate of "
+                "the state with an error bar. Tell the same data to Posterior for one."
             )
-        self.chosen._learners = self._started()
-        return self.chosen.estimate(confidence)
+        return chosen.estimate(confidence)
 
     def _recommend(self, state: Any) -> Any:
-        return self.chosen._recommend(state)
+        return self._chosen_in_step()._recommend(state)
 
     def _check_told(self, action: Any) -> None:
-        self.chosen._check_told(action)
+        self._chosen_in_step()._check_told(action)
+
+    def _chosen_in_step(self) -> Agent:
+        """Return the chosen agent, holding what this one has learned."""
+        self.chosen._learners = self._started()
+        return self.chosen

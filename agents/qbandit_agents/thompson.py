@@ -19,7 +19,7 @@ from qbandit_gym._compiled import compiled
 from qbandit_gym._compiled.random import exponential
 from qbandit_gym.checks import real_number
 
-_CONTENDER_CHANCE = 0.4  # above this a plain draw is the cheaper way
+_CONTENDER_CHANCE = 0.3  # above this a plain draw is the cheaper way
 _FIRST_WINDOW = 8
 _BELOW_ALL = -2.0
 

@@ -14,7 +14,6 @@ from qbandit_gym._compiled import compiled, kernel
 from qbandit_gym.checks import InputError, real_number
 
 EXPLORATION = 0.45
-WIDE_WEIGHT = 0.01
 BATCH_SHARE = 0.05  # of the pulls that the arm has had
 
 
@@ -44,6 +43,7 @@ class BayesIndexState(NamedTuple):
     widths: np.ndarray
     horizon: int
     exploration: float
+    wide_weight: float
     news_needed: float
     news: np.ndarray  # since the last pooling: the new pulls, each over its arm's strength
     rounds_left: np.ndarray  # as the indices assume them
@@ -65,9 +65,7 @@ class BayesIndexState(NamedTuple):
             self.news[run] = 0.0
         if has_news or left < 0.75 * self.rounds_left[run]:
             self.rounds_left[run] = left
-            for arm in range(len(self.lows)):
-                self.indices.put(run, arm, self.score(run, arm))
-            self.indices.rebuild(run)
+            self.score_all(run)
         arm = self.indices.winner(run)
         return arm, 1 + int(BATCH_SHARE * self.beliefs.shots.summary(run, arm)[0])
 
@@ -77,6 +75,16 @@ class BayesIndexState(NamedTuple):
             self.changed_arm[run] = arm
         self.beliefs.shots.counts[run, arm, outcome] += count
         self.new_pulls[run] += count
+
+    def score_all(self, run: int) -> None:
+        score, previous = 0.0, (-1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+        for arm in range(len(self.lows)):
+            pulls, p = self.beliefs.shots.summary(run, arm)[0], self.beliefs.priors[run, arm]
+            facts = (pulls, self.lows[arm], self.widths[arm], p[0, 0], p[0, 1], p[1, 0], p[1, 1])
+            if pulls > 0.0 or facts != previous:  # most of a million arms are untried and alike
+                score, previous = self.score(run, arm), facts
+            self.indices.put(run, arm, score)
+        self.indices.rebuild(run)
 
     @compiled(inline=False)
     def settle(self, run: int) -> None:
@@ -99,7 +107,7 @@ class BayesIndexState(NamedTuple):
             stake = self.exploration * self.rounds_left[run] * worth / (flips + 1.0)
             if belief == WIDE:
                 # With little at stake, a few lucky shots should not overrule the class.
-                stake *= WIDE_WEIGHT
+                stake *= self.wide_weight
                 doubt = deviation(p, flips) / (0.5 + stake)
                 best = max(best, optimistic_mean(p, flips, stake) - doubt)
             else:
@@ -158,6 +166,8 @@ class BayesIndex(Agent):
             horizon=self.problem.horizon,
             # A pull is worth more when it also teaches about other arms.
             exploration=EXPLORATION * self.exploration * math.sqrt(n_arms / n_directions),
+            # The guard costs shots on every arm, so few arms can afford a stronger one.
+            wide_weight=max(0.6 / n_arms, 0.01),
             news_needed=0.3 + 0.08 * n_directions,
             news=np.zeros(runs),
             rounds_left=np.zeros(runs),

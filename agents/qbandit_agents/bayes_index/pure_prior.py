@@ -45,7 +45,7 @@ def write_mean_state(field: np.ndarray, out: np.ndarray) -> None:
         trace = 0.0
         for i in range(dim):
             trace += out[i, i].real
-        if abs(trace - 1.0) < 1e-4:
+        if abs(trace - 1.0) < 1e-7:
             break
         # Newton's step on 1 / trace, cut short where it might cross the top eigenvalue.
         squares = _squared_norm(out)
