@@ -32,9 +32,9 @@ class Records(NamedTuple):
 class Chain(NamedTuple):
     """Markov chains. The fields up to `values` have a leading run axis, which `of` removes."""
 
-    vectors: np.ndarray  # (2, dim, dim): eigenvectors in rows, now and before the move
-    logits: np.ndarray  # (2, rank + 1): each eigenvalue's share of the rest, then two error rates
-    noisy: np.ndarray  # whether the detector is worse than declared
+    vectors: np.ndarray  # (3, dim, dim): eigenvectors in rows; now, before a move, in reserve
+    logits: np.ndarray  # (3, rank + 1): each eigenvalue's share of the rest, then two error rates
+    noisy: np.ndarray  # (3,): whether the detector is worse than declared
     step: np.ndarray
     masses: np.ndarray  # (2 rank + 1,): for each eigenvector, then each logit
     streams: np.ndarray
@@ -78,9 +78,9 @@ def n_coordinates(dim: int) -> int:
 def new_chains(runs: int, dim: int, rank: int, capacity: int, doubt: float) -> Chain:
     """Allocate chains for up to `capacity` records."""
     return Chain(
-        vectors=np.zeros((runs, 2, dim, dim), np.complex128),
-        logits=np.zeros((runs, 2, rank + 1)),
-        noisy=np.zeros((runs, 1), np.bool_),
+        vectors=np.zeros((runs, 3, dim, dim), np.complex128),
+        logits=np.zeros((runs, 3, rank + 1)),
+        noisy=np.zeros((runs, 3), np.bool_),
         step=np.zeros((runs, 1)),
         masses=np.zeros((runs, 2 * rank + 1)),
         streams=np.zeros((runs, 1), np.uint64),

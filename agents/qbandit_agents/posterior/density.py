@@ -93,7 +93,7 @@ def log_prior(chain: Chain) -> float:
 
 
 @compiled(inline=False)
-def write_forces(chain: Chain, records: Records, weight: float, probe: bool) -> None:
+def write_forces(chain: Chain, records: Records, weight: float, probe: np.bool_) -> None:
     """Write the gradient of the log prior plus `weight` times the log-likelihood.
 
     With `probe`, write a random vector instead, whose variances are the Fisher information.
@@ -167,7 +167,7 @@ def _force_on_eigenvectors(chain: Chain, contrast: float) -> None:
 
 
 @compiled
-def _force_on_eigenvalues(chain: Chain, probe: bool) -> None:
+def _force_on_eigenvalues(chain: Chain, probe: np.bool_) -> None:
     """Add the prior's gradient in the eigenvalues, and carry the sum over to their logits."""
     rank, dim = chain.rank, size_of(chain.dim)
     values, force = chain.values, chain.motion[1]

@@ -11,10 +11,12 @@ from qbandit_agents.posterior.moves import (
     KNOWN_AT_START,
     MASS_UPDATE,
     MOVES_PER_STAGE,
+    copy_position,
     move,
     raised,
     settle,
     start_chain,
+    try_reserve,
 )
 from qbandit_gym._compiled import compiled
 from qbandit_gym.problems.observable_arms import ObservableArms
@@ -25,6 +27,7 @@ from qbandit_gym.quantum.basis import coordinates
 # better still would change no choice, and would confine the chain to a thin curved sheet.
 LEAD_RATIO, LEAD_MARGIN = 10.0, 100.0
 BATCH_PER_ROOT = 0.125  # batches of at most √t/8 keep the draws coming
+CHOICES_PER_RESTART = 64
 
 
 class Events(NamedTuple):
@@ -89,12 +92,21 @@ class FinitePosterior(NamedTuple):
         # an unlucky arm its next chance about as soon as a fresh draw in every round would.
         self.n_choices[run] += 1.0
         weight = min(math.log(self.n_choices[run] + 1.0) / math.log(rounds_played + 2.0), 1.0)
+        if self.n_choices[run] % CHOICES_PER_RESTART == 0.0:
+            # A few arms can leave mirror-image states that no move connects. So the chain starts
+            # anew now and then, and its old position competes with it from the reserve.
+            copy_position(chain, 0, 2)
+            start_chain(chain, chain.streams[0])
+            self.known[run] = KNOWN_AT_START
         share, self.known[run] = min(self.known[run] / total, 0.9), total
+        fit = 0.0
         while share < 1.0:
             share = raised(share)
             fit = settle(chain, records, weight * share, MASS_UPDATE)
             for _ in range(self.draws if share == 1.0 else MOVES_PER_STAGE):
                 fit = move(chain, records, weight * share, fit)
+        if self.n_choices[run] >= CHOICES_PER_RESTART:
+            try_reserve(chain, records, weight, fit)
         floor, contrast = detector(chain)
         for arm in range(len(self.means)):
             self.means[arm] = events.lowest[arm]

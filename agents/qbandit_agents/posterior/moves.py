@@ -71,7 +71,7 @@ def move(chain: Chain, records: Records, weight: float, fit: float) -> float:
     streams = chain.streams
     if chain.doubt > 0.0 and uniform(streams, 0) < 0.25:
         fit = _switch_detector(chain, records, weight, fit)
-    _copy_position(chain, 0, 1)
+    copy_position(chain, 0, 1)
     energy = _draw_momenta(chain)
     leaps = min(int(PATH_LENGTH / chain.step[0]) + 1, MOST_LEAPS)
     step = chain.step[0] * (0.5 + uniform(streams, 0))
@@ -88,9 +88,22 @@ def move(chain: Chain, records: Records, weight: float, fit: float) -> float:
         chain.step[0] = min(chain.step[0] * STEP_IF_ACCEPTED, LONGEST_STEP)
         return proposed
     chain.step[0] *= STEP_IF_REJECTED
-    _copy_position(chain, 1, 0)
+    copy_position(chain, 1, 0)
     predict(chain, records)
     return fit
+
+
+@compiled(inline=False)
+def try_reserve(chain: Chain, records: Records, weight: float, fit: float) -> None:
+    """Propose to trade places with the position that is held in reserve."""
+    for is_proposal in (True, False):
+        for source, target in ((0, 1), (2, 0), (1, 2)):
+            copy_position(chain, source, target)
+        predict(chain, records)
+        if is_proposal:
+            loss = weight * (fit - log_likelihood(chain, records))
+            if loss < exponential(chain.streams, 0):
+                return
 
 
 @compiled(inline=False)
@@ -121,13 +134,14 @@ def _moving_logits(chain: Chain) -> int:
 
 
 @compiled
-def _copy_position(chain: Chain, source: int, target: int) -> None:
+def copy_position(chain: Chain, source: int, target: int) -> None:
     dim = size_of(chain.dim)
     for i in range(dim):
         for j in range(dim):
             chain.vectors[target, i, j] = chain.vectors[source, i, j]
     for k in range(chain.logits.shape[1]):
         chain.logits[target, k] = chain.logits[source, k]
+    chain.noisy[target] = chain.noisy[source]
 
 
 @compiled

@@ -90,7 +90,7 @@ class _Population:
         for _ in range(N_SWEEPS):
             self.advance(1.0, MOVES_PER_SWEEP)
             states.append(self.states())
-            noisy.append(self.chains.noisy.mean())
+            noisy.append(self.chains.noisy[:, 0].mean())
         return np.concatenate(states), float(np.mean(noisy))
 
     def _select(self, parents: np.ndarray) -> None:
