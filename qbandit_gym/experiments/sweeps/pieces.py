@@ -1,6 +1,7 @@
 """A piece: consecutive finished runs of one cell, as a .npz file."""
 
 import dataclasses
+import functools
 import json
 import re
 import zipfile
@@ -14,6 +15,7 @@ import numpy as np
 from qbandit_gym.checks import InputError
 
 _NAME = re.compile(r"runs-(\d+)-(\d+)\.npz")
+_FROM_BROKEN_HEADERS = (ValueError, LookupError, EOFError, RuntimeError, OverflowError, OSError)
 
 
 class DamagedPiece(InputError):
@@ -70,10 +72,7 @@ def read_piece(path: Path) -> Piece:
         with zipfile.ZipFile(BytesIO(content)) as archive:
             members = {name: archive.read(name) for name in archive.namelist()}
         about = json.loads(members.pop("about.json"))
-        arrays = {
-            name.removesuffix(".npy"): np.lib.format.read_array(BytesIO(data), allow_pickle=False)
-            for name, data in members.items()
-        }
+        arrays = {name.removesuffix(".npy"): _array_in(data) for name, data in members.items()}
         trace_regret = arrays["trace_regret"] if about["has_trace_regret"] else None
         piece = Piece(about, arrays["rounds"], arrays["seeds"], arrays["regret"], trace_regret)
         if (about["cell"], piece.file_name) != (path.parent.name, path.name):
@@ -83,4 +82,14 @@ def read_piece(path: Path) -> Piece:
     return piece
 
 
-_FROM_BROKEN_HEADERS = (ValueError, LookupError, EOFError, RuntimeError, OverflowError, OSError)
+def _array_in(npy: bytes) -> np.ndarray:
+    """Return a read-only view of the array in a .npy file of version 1."""
+    start = 10 + int.from_bytes(npy[8:10], "little")
+    shape, is_fortran, dtype = _header(npy[8:start])
+    return np.frombuffer(npy, dtype, offset=start).reshape(shape, order="F" if is_fortran else "C")
+
+
+@functools.lru_cache(maxsize=256)
+def _header(text: bytes) -> Any:
+    """Parsing a header costs more than reading a small piece, and most pieces have the same."""
+    return np.lib.format.read_array_header_1_0(BytesIO(text))

@@ -1,5 +1,6 @@
 """Where jobs are computed: in this process, in others on this machine, or on a Ray cluster."""
 
+import contextlib
 import importlib.util
 import logging
 import os
@@ -8,7 +9,9 @@ import socket
 import threading
 import time
 import traceback
+import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from concurrent.futures import Future
 from urllib.parse import urlsplit
 
@@ -86,15 +89,22 @@ class Processes(_Elsewhere):
         super().__init__(codebase)
         self._workers = workers
         self._executor = self._start()
+        self._warnings = contextlib.ExitStack()
+        self._warnings.enter_context(warnings.catch_warnings())
+        # joblib renews, between jobs, a worker that has grown, as one that compiles a lot does.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
 
     @property
     def workers(self) -> int:
         return self._workers
 
     def _start(self) -> loky.ProcessPoolExecutor:
-        return loky.ProcessPoolExecutor(
+        executor = loky.ProcessPoolExecutor(
             self._workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD
         )
+        with _deaf_to_ctrl_c():  # the first job starts the workers, which inherit this
+            executor.submit(int)
+        return executor
 
     def _send(self, parcel: Parcel) -> Future[Computed]:
         try:
@@ -105,7 +115,18 @@ class Processes(_Elsewhere):
             return self._executor.submit(compute_parcel, parcel)
 
     def close(self, unfinished: bool) -> None:
-        self._executor.shutdown(kill_workers=unfinished)
+        with self._warnings:
+            self._executor.shutdown(kill_workers=unfinished)
+
+
+@contextlib.contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(
+                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
+            )
+        yield
 
 
 def _follow_parent(parent: int) -> None:

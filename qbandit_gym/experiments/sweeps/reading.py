@@ -36,6 +36,13 @@ _OPTIONS = (*_SCALAR_OPTIONS, *LIST_OPTIONS, "state", "readout_error")
 _BLOCK_KEYS = ("env", "horizon", "agents", "runs", "grid", *_OPTIONS)
 _STUDY_KEYS = ("title", "seed", "problems")
 _SPELLINGS = {"envs": "env", "horizons": "horizon", "agent": "agents", "problem": "problems"}
+_TOML_HINTS = [
+    (r"\\", "Write paths with / or in 'single quotes'."),
+    ("[“”‘’]", "Use straight quotes."),
+    ("\xa0", "Replace the no-break space with a plain one."),
+    (r"\d,\d", "Write numbers as 10_000 or 0.5, without commas."),
+    (r"[=\[,]\s*[A-Za-z]", "Text needs quotes."),
+]
 
 
 def read_grid(study: Any, more_agents: Any = None, runs: Any = None) -> Grid:
@@ -73,18 +80,16 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else ""
-        hint = " Write paths with / or in 'single quotes'." if "\\" in line else ""
-        hint = hint or " Text needs straight quotes, and numbers no commas." * bool(line)
+        hint = next((f" {hint}" for sign, hint in _TOML_HINTS if re.search(sign, line)), "")
         raise InputError(
             f"This is not valid TOML: {error}{f' in {line[:80]!r}' if line else ''}.{hint}"
         ) from None
 
 
 def _grid(raw: Any, source: str, folder: Path, extra: list[Entry], runs: int | None) -> Grid:
-    shared = _table(raw, (*_STUDY_KEYS, *_BLOCK_KEYS))
+    shared = _with_axes(_table(raw, (*_STUDY_KEYS, *_BLOCK_KEYS)), "", folder)
     seed = whole_number("seed", shared.get("seed", 0), 0, 2**63 - 1)
-    title = str(shared.get("title", Path(source).stem or "Study"))
-    shared = _with_axes(shared, "", folder)
+    title = str(shared.get("title") or Path(source).stem or "Study")
     blocks = []
     for number, problem in enumerate(_listed("problems", shared.get("problems", {})), 1):
         key = f"problems #{number}" if "problems" in shared else ""
@@ -127,6 +132,8 @@ def _with_axes(table: dict[str, Any], where: str, folder: Path) -> dict[str, Any
     for key, value in (table | swept).items():
         if key == "agents":
             read[key] = _entries(value, f"{where}, agents" if where else key, folder)
+        elif key in ("runs", "seed"):
+            read[key] = read_option(key, value, folder)
         elif key in ("env", "horizon", *_OPTIONS):
             values = _listed(key, value) if key in swept or _is_axis(key, value) else [value]
             with blaming(key):

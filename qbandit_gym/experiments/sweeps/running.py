@@ -103,7 +103,7 @@ def _write_index(folder: Folder, plan: Plan, keep: bool) -> None:
 def _complete(
     folder: Folder, plan: Plan, open_pool: Callable[[int], pools.Pool], progress: bool | None
 ) -> Outcome:
-    damaged = _write_summary(folder)
+    damaged = _write_summary(folder, mend=True)
     missing_runs = missing_rounds = new_runs = 0
     for work in _missing_work(folder, plan):
         missing_runs += (count := sum(map(len, work.gaps)))
@@ -127,7 +127,7 @@ def _complete(
             unfinished = False
         finally:
             pool.close(unfinished)
-        damaged += _write_summary(folder)
+        _write_summary(folder, mend=False)
     if plan.grid.suite:
         with folder.replacing(leaderboard.FILE_NAME) as file:
             file.write(leaderboard.markdown(folder))
@@ -151,8 +151,8 @@ def _missing_work(folder: Folder, plan: Plan) -> Iterator[Work]:
             yield Work(cell, [gap for gap in gaps if gap])
 
 
-def _write_summary(folder: Folder) -> list[Path]:
-    """Write summary.csv. That reads every piece, so damaged ones are found and set aside here."""
+def _write_summary(folder: Folder, mend: bool) -> list[Path]:
+    """Write summary.csv. That reads every piece, so `mend` sets damaged ones aside here."""
     damaged = []
 
     def row_of(record: Record) -> dict[str, Any]:
@@ -160,6 +160,8 @@ def _write_summary(folder: Folder) -> list[Path]:
             try:
                 return summary_of(folder, record)
             except DamagedPiece as error:
+                if not mend:
+                    raise
                 error.path.replace(error.path.with_suffix(".damaged"))
                 damaged.append(error.path)
 

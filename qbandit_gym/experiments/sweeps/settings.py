@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -50,8 +51,10 @@ class Describer:
             array = np.array(value, value.dtype.newbyteorder("<"), order="C", copy=None)
             contents = hashlib.sha256(array.data).hexdigest()
             digest = digest_of([array.dtype.str, array.shape, contents])
-            self.arrays[f"inputs/{digest}.npy"] = array
-            return {"npy": f"inputs/{digest}.npy"}
+            stem = re.sub(r"[^A-Za-z0-9_]+", "_", getattr(value, "stem", "array"))[:30]
+            path = f"inputs/{stem}-{digest}.npy"
+            self.arrays[path] = array
+            return {"npy": path}
         code = code_of(value)
         self.modules |= code.modules
         return {"python": f"{getattr(value, '__name__', type(value).__name__)}#{code.digest}"}
@@ -76,8 +79,8 @@ def restored(described: Any, folder: Path) -> Any:
 def shown(described: Any) -> Any:
     """Return a number or word as it is, and anything else as a short text that tells it apart.
 
-    >>> shown(2), shown(["XZ", "YI"]), shown({"npy": "inputs/0123456789abcdef.npy"})
-    (2, '[XZ, YI]', 'array#01234567')
+    >>> shown(2), shown(["XZ", "YI"]), shown({"npy": "inputs/ghz-0123456789abcdef.npy"})
+    (2, '[XZ, YI]', 'ghz#012345')
     """
     if not isinstance(described, list | dict):
         return described
@@ -86,7 +89,8 @@ def shown(described: Any) -> Any:
     else:
         ((kind, content),) = described.items()
         if kind == "npy":
-            return f"array#{Path(content).stem[:8]}"
+            stem, _, digest = Path(content).stem.rpartition("-")
+            return f"{stem}#{digest[:6]}"
         if kind == "python":
             return content[:-12]
         text = str(complex(*content)) if kind == "complex" else json.dumps(content)

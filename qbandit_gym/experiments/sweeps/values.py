@@ -13,6 +13,12 @@ from qbandit_gym.quantum.convert import MAX_KET_DIM
 LIST_OPTIONS = ("paulis", "projectors", "observables", "draw_from")
 
 
+class FileArray(np.ndarray):
+    """An array that knows which file it came from, so that tables and figures can name it."""
+
+    stem = "array"
+
+
 def split_list(text: str) -> list[str]:
     """Split at the commas that stand outside brackets.
 
@@ -64,7 +70,9 @@ def read_if_file(value: Any, folder: Path) -> Any:
             "for a QuTiP object, save its .full()."
         ) from None
     # A copy is safe from later edits to the file; what may be refused as too large is not read.
-    return np.array(mapped) if mapped.size <= MAX_KET_DIM else mapped
+    array = (np.array(mapped) if mapped.size <= MAX_KET_DIM else mapped).view(FileArray)
+    array.stem = path.stem
+    return array
 
 
 def read_option(key: str, value: Any, folder: Path = Path()) -> Any:

@@ -98,7 +98,7 @@ def test_a_file_reads_the_same_as_editors_save_it(desk):
     text = SMALL + 'title = "Größe"\n'
     path = desk.write("study.toml", text)
     expected = play(path)
-    path.write_bytes(text.replace("\n", " \t\r\n").encode("utf-8-sig"))
+    path.write_bytes(text.replace("3", '"3"').replace("\n", " \t\r\n").encode("utf-8-sig"))
     assert play(path).equals(expected)
     assert read_grid(path).title == "Größe"
     path.write_bytes(text.encode("utf-16"))
@@ -133,6 +133,8 @@ def test_an_array_is_one_setting_however_it_is_laid_out(desk):
     assert desk.sweep(state="rho.npy").new_runs == 0
     np.save("rho.npy", rho.T)
     assert desk.sweep(state="rho.npy").new_runs == 6
+    old, new = load("out", per="cell", earlier=True).state
+    assert old != new and old[:4] == new[:4] == "rho#"
 
 
 def test_a_pickle_in_an_npy_file_is_refused(desk):

@@ -324,3 +324,17 @@ def test_a_mistaken_command_gets_one_line(desk, command, arguments, message):
     status, _, errors = command(*arguments.split())
     assert (status, errors.count("\n")) == (2, 1) and message in errors
     assert not (desk.path / "out").exists()
+
+
+def test_a_model_is_known_by_its_weights_in_memory_and_by_its_files_on_disk(desk):
+    sb3 = pytest.importorskip("stable_baselines3")
+    model = sb3.PPO("MlpPolicy", qbandit_gym.make_sb3_vec("PauliPure", 2), seed=0, device="cpu")
+    model.save("model.zip")
+    agents = {"live": model, "saved": "model.zip"}
+    assert desk.sweep(agents=agents).new_runs == 12
+    assert desk.sweep(agents=agents).new_runs == 0
+    assert load("out", agent="live").regret.tolist() == load("out", agent="saved").regret.tolist()
+    model.policy.action_net.bias.data[0] += 1
+    assert desk.sweep(agents=agents).new_runs == 6
+    model.save("model.zip")
+    assert desk.sweep(agents=agents).new_runs == 6
