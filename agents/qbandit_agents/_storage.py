@@ -5,6 +5,7 @@ would, and fills it in only if the two agree in every name, type, shape and cons
 """
 
 import dataclasses
+import importlib.metadata
 import inspect
 import io
 import json
@@ -20,7 +21,6 @@ from typing import Any
 import numpy as np
 
 from qbandit_agents._learners import Turns
-from qbandit_gym import __version__
 from qbandit_gym.checks import InputError, require_memory
 from qbandit_gym.problems.observable_arms import ObservableArms
 from qbandit_gym.problems.pauli_arms import PauliArms
@@ -29,6 +29,7 @@ from qbandit_gym.problems.projector_arms import ProjectorArms
 from qbandit_gym.problems.rank1_arms import Rank1Arms
 
 FORMAT, VERSION = "qbandit-agent", 1
+_RELEASE = importlib.metadata.version("qbandit-gym")
 _HEADER = "agent.json"
 _HEADER_TYPES = {
     "written_by": str,
@@ -63,7 +64,7 @@ def write_agent(path: PathLike, agent: Any, turns: Turns, seed: int) -> None:
     header = {
         "format": FORMAT,
         "version": VERSION,
-        "written_by": __version__,
+        "written_by": _RELEASE,
         "agent": name_on_disk(type(agent)),
         "state_version": agent.state_version,
         "options": _options_of(agent),
@@ -212,7 +213,7 @@ class SavedAgent:
     def _other_release(self, reason: str) -> InputError:
         return InputError(
             f"{self.path} was written by qbandit-gym {self.header['written_by']}, and its state "
-            f"does not fit {self.header['agent']!r} as installed now ({__version__}): {reason}. "
+            f"does not fit {self.header['agent']!r} as installed now ({_RELEASE}): {reason}. "
             "Load it with the release that wrote it, or tell your data to a new agent."
         )
 
@@ -230,7 +231,7 @@ def _checked_header(header: Any, path: PathLike) -> dict[str, Any]:
     if header["version"] != VERSION:
         raise InputError(
             f"{path} has version {header['version']} of the file format, from qbandit-gym "
-            f"{header.get('written_by')}; this release ({__version__}) reads version {VERSION}. "
+            f"{header.get('written_by')}; this release ({_RELEASE}) reads version {VERSION}. "
             "Upgrade qbandit-gym."
         )
     for key, kind in _HEADER_TYPES.items():

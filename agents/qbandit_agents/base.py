@@ -275,7 +275,10 @@ def _totals(rewards: Any, counts: Any) -> list[tuple[Any, int]]:
     if isinstance(rewards, Mapping):
         counts = rewards
     if counts is None:
-        array = np.asarray(list(rewards) if isinstance(rewards, Iterator) else rewards)
+        try:
+            array = np.asarray(list(rewards) if isinstance(rewards, Iterator) else rewards)
+        except ValueError:  # rows of unequal length
+            array = np.asarray(None)
         if array.dtype.kind not in "fiub":
             raise InputError(f"Rewards must be real numbers, not {reprlib.repr(rewards)}.")
         return list(zip(*(part.tolist() for part in np.unique(array, return_counts=True))))

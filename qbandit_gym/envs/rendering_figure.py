@@ -233,7 +233,8 @@ class Window:
     def show(self, frame: np.ndarray) -> None:
         self._image.set_data(frame)
         if self._is_on_screen:
-            self._figure.canvas.draw_idle()
+            self._figure.canvas.draw()  # draw_idle would leave the last step unshown
+            self._figure.canvas.flush_events()
             due = self._shown_at + 1 / METADATA["render_fps"]  # type: ignore[operator]
             self._figure.canvas.start_event_loop(max(due - time.monotonic(), 1e-3))
             self._shown_at = time.monotonic()
