@@ -11,6 +11,7 @@ from qbandit_agents._rows import (
     add_multiple,
     dot,
     first_best,
+    keep_small,
     padded,
     padded_zeros,
 )
@@ -32,6 +33,7 @@ class Designer(NamedTuple):
 
         No design has γ below the dimension r of the span, and this one has γ ≤ (1 + slack)·r.
         """
+        keep_small()
         rank = self.whiten(members, members)
         for arm in range(len(weights)):
             weights[arm] = 0.0
@@ -48,6 +50,7 @@ class Designer(NamedTuple):
 
     def improve(self, rank: int, weights: np.ndarray, slack: float) -> bool:
         """Take a Frank–Wolfe step on log det V, towards an arm or away from one, if one is due."""
+        keep_small()
         arm = first_best(self.variances)
         if rank < 2 or not self.variances[arm] > (1.0 + slack) * rank:
             return False
@@ -67,6 +70,7 @@ class Designer(NamedTuple):
 
     def write_fit(self, pulls: np.ndarray, totals: np.ndarray, means: np.ndarray) -> None:
         """Write the least-squares mean of every arm in the span of those pulled."""
+        keep_small()
         for arm in range(len(means)):
             means[arm] = 1.0
         basis = Rows(self.whitened, self.whiten(means, pulls), len(means))
@@ -76,6 +80,7 @@ class Designer(NamedTuple):
     @compiled(inline=False)
     def whiten(self, members: np.ndarray, weights: np.ndarray) -> int:
         """Fill `whitened` and `variances` by pivoted Gram–Schmidt, and return the rank of V."""
+        keep_small()
         rows, weighted = self.whitened, self.by_arm
         for i in range(len(rows)):
             for arm in range(len(members)):
@@ -106,6 +111,7 @@ class Designer(NamedTuple):
     @compiled(inline=False)
     def stretch(self, rank: int, arm: int, along: float, overall: float) -> None:
         """Scale the whitened arms by `along` in the direction of one, then all by `overall`."""
+        keep_small()
         rows, products, variance = self.whitened, self.by_arm, self.variances[arm]
         for i in range(rank):
             self.by_feature[i] = rows[i, arm]
@@ -120,6 +126,7 @@ class Designer(NamedTuple):
 
     def are_alike(self, members: np.ndarray) -> bool:
         """Tell whether all the members are one and the same observable."""
+        keep_small()
         first = first_best(members)
         for i in range(len(self.columns)):
             for arm in range(len(members)):

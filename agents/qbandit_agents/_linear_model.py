@@ -27,6 +27,11 @@ def readout_bias(problem: Problem) -> np.ndarray:
     return np.broadcast_to(bias, getattr(problem.arms, "n_arms", 1))
 
 
+def unbiased_values(problem: Problem) -> np.ndarray:
+    """Return each arm's scaled rewards less its bias, shape (arms, outcomes)."""
+    return problem.arms.outcome_table.scaled - readout_bias(problem)[:, None]
+
+
 def span_objection(problem: Problem) -> str | None:
     """Return why `span_coordinates` would be too large, or None."""
     arms = problem.arms

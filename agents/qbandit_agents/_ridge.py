@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_agents._linear_model import readout_bias, surest_best
-from qbandit_agents._rows import Rows, add_multiple, dot, padded, padded_zeros
+from qbandit_agents._linear_model import readout_bias, surest_best, unbiased_values
+from qbandit_agents._rows import Rows, add_multiple, dot, keep_small, padded, padded_zeros
 from qbandit_gym._compiled import Size, compiled, fixed_if, size_of
 from qbandit_gym._compiled.lanes import WIDTH
 from qbandit_gym.checks import real_number
-from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.problems.rank1_arms import write_ket
 from qbandit_gym.quantum.basis import write_coordinates
@@ -34,6 +33,7 @@ class Ridge(NamedTuple):
     direction: np.ndarray  # room for V⁻¹a
 
     def start(self, run: int) -> None:
+        keep_small()
         for i in range(size_of(self.size)):
             self.estimates[run, i] = 0.0
             for j in range(size_of(self.size)):
@@ -86,11 +86,10 @@ class ArmRidge(NamedTuple):
     rows: np.ndarray  # (arms, padded size)
     tiles: np.ndarray  # (blocks of arms, size, lanes): the same, transposed a block at a time
     biases: np.ndarray  # (padded arms,), -inf for the padding so that it never wins
-    outcomes: Outcomes
+    values: np.ndarray  # (arms, outcomes)
 
     def add(self, run: int, arm: int, outcome: int, count: int) -> tuple[float, float]:
-        value = self.outcomes.value(arm, outcome) - self.biases[arm]
-        return self.ridge.add(run, self.rows[arm], value, count)
+        return self.ridge.add(run, self.rows[arm], self.values[arm, outcome], count)
 
     def products(self, vector: np.ndarray, block: int) -> Any:
         """Return the lanes of features · `vector` for one block of arms."""
@@ -102,7 +101,7 @@ def new_arm_ridge(runs: int, problem: Problem, coordinates: np.ndarray, ridge: f
     rows = np.pad(coordinates, [(0, 0), (0, model.roots.shape[1] - coordinates.shape[1])])
     biases = padded(readout_bias(problem), -math.inf)
     tiles = padded(padded(rows.T).reshape(rows.shape[1], -1, WIDTH).swapaxes(0, 1))
-    return ArmRidge(model, padded(rows), tiles, biases, problem.arms.outcome_table)
+    return ArmRidge(model, padded(rows), tiles, biases, unbiased_values(problem))
 
 
 def surest_arm(model: ArmRidge) -> int:

@@ -117,6 +117,15 @@ def held(typing: Any, vector: Any, size: Any) -> Any:
     return vector(vector, size), generate
 
 
+@intrinsic
+def keep_small(typing: Any) -> Any:
+    """Have LLVM leave the calling function's loops rolled, until it is inlined into another.
+
+    Each caller, up to the kernel, optimises it anew, so this halves the time to compile.
+    """
+    return types.void(), lambda context, builder, *_: builder.function.attributes.add("optsize")
+
+
 @compiled
 def blocks_in(size: Size) -> int:
     return (size_of(size) + WIDTH - 1) // WIDTH
@@ -124,6 +133,7 @@ def blocks_in(size: Size) -> int:
 
 @compiled
 def dot(left: np.ndarray, right: np.ndarray, size: Size) -> float:
+    keep_small()
     total = load(left, 0) * load(right, 0)
     for block in range(1, blocks_in(size)):
         total = plus_product(total, load(left, block * WIDTH), load(right, block * WIDTH))
@@ -132,6 +142,7 @@ def dot(left: np.ndarray, right: np.ndarray, size: Size) -> float:
 
 @compiled
 def add_multiple(target: np.ndarray, factor: float, vector: np.ndarray, size: Size) -> None:
+    keep_small()
     for block in range(blocks_in(size)):
         at = block * WIDTH
         store(target, at, plus_product(load(target, at), repeated(factor), load(vector, at)))
@@ -147,6 +158,7 @@ class Rows(NamedTuple):
 
     def write_dots(self, vector: np.ndarray, out: np.ndarray) -> float:
         """Write `matrix @ vector`, and return its squared length."""
+        keep_small()
         square = 0.0
         for row in range(size_of(self.height)):
             product = dot(self.values[row], vector, self.width)
@@ -156,6 +168,7 @@ class Rows(NamedTuple):
 
     def combination(self, weights: np.ndarray, start: int) -> Any:
         """Return the lanes of `weights @ matrix` that begin at `start`."""
+        keep_small()
         height, stride = size_of(self.height), blocks_in(self.width) * WIDTH
         even = odd = repeated(0.0)  # two sums, so that each addition need not wait for the last
         for pair in range(height // 2):
@@ -169,11 +182,13 @@ class Rows(NamedTuple):
 
     def write_combination(self, weights: np.ndarray, out: np.ndarray) -> None:
         """Write `weights @ matrix`."""
+        keep_small()
         for block in range(blocks_in(self.width)):
             store(out, block * WIDTH, self.combination(weights, block * WIDTH))
 
     def add_outer(self, factor: float, left: np.ndarray, right: np.ndarray) -> None:
         """Add `factor` times the outer product of `left` and `right`."""
+        keep_small()
         for block in range(blocks_in(self.width)):
             scaled = repeated(factor) * load(right, block * WIDTH)
             for row in range(size_of(self.height)):
@@ -185,6 +200,7 @@ class Rows(NamedTuple):
 @compiled
 def first_best(scores: np.ndarray) -> int:
     """Return the lowest index whose score is the largest, up to rounding."""
+    keep_small()
     top = load(scores, 0)
     for block in range(1, len(scores) // WIDTH):
         top = _maximum(top, load(scores, block * WIDTH))

@@ -12,12 +12,12 @@ from qbandit_agents._linear_model import (
     span_coordinates,
     span_objection,
     surest_best,
+    unbiased_values,
 )
-from qbandit_agents._rows import first_best, padded_zeros
+from qbandit_agents._rows import first_best, keep_small, padded_zeros
 from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_gym._compiled import compiled
 from qbandit_gym.checks import real_number
-from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.problems.problem import Problem
 
 MAX_DESIGN_WORK = 2**28
@@ -36,7 +36,7 @@ class PhasedEliminationState(NamedTuple):
     next_arms: np.ndarray  # all before it have had their pulls
     first_shares: np.ndarray  # planned by the first run, and zero until then
     designer: Designer | OrthogonalDesigner
-    outcomes: Outcomes
+    values: np.ndarray  # (arms, outcomes)
     biases: np.ndarray
     room: np.ndarray  # (3, arms): pulls, totals and means
     sigma: float
@@ -44,6 +44,7 @@ class PhasedEliminationState(NamedTuple):
     slack: float
 
     def start(self, run: int, key: Any) -> None:
+        keep_small()
         self.phases[run] = 0
         for arm in range(len(self.biases)):
             self.survivors[run, arm] = 1.0
@@ -53,28 +54,19 @@ class PhasedEliminationState(NamedTuple):
 
     def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
         while True:
-            phase = self.phases[run]
-            if phase == 0:
-                shares = self.first_shares
-                needs_design = shares[first_best(shares)] == 0.0
-            else:
-                self.next_arms[run], shots = self.first_short(run, phase, self.next_arms[run])
+            if self.phases[run]:
+                arm, shots = self.first_short(run, self.phases[run], self.next_arms[run])
                 if shots:
-                    return self.next_arms[run], shots
-                shares = self.shares[run]
-                # A lab's extra shots may already be enough for the next phase's accuracy.
-                needs_design = self.first_short(run, phase + 1, 0)[1] > 0 and self.eliminate(run)
-            if needs_design:
-                self.write_shares(self.survivors[run], shares)
-            for arm in range(len(shares)):
-                self.shares[run, arm] = shares[arm]
-            self.phases[run], self.next_arms[run] = phase + 1, 0
+                    self.next_arms[run] = arm
+                    return arm, shots
+            self.begin_phase(run)
 
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
         self.counts[run, arm, outcome] += count
 
     def first_short(self, run: int, phase: int, first: int) -> tuple[int, int]:
         """Return the next arm that lacks pulls for this phase and how many, or no pulls."""
+        keep_small()
         n_arms = len(self.biases)
         confidence = math.log(n_arms * phase * (phase + 1.0)) - math.log(self.delta)
         per_share = 2.0 * self.sigma**2 * 4.0 ** float(phase) * confidence
@@ -86,8 +78,28 @@ class PhasedEliminationState(NamedTuple):
                 return arm, math.ceil(min(missing, _FOR_EVER))
         return 0, 0
 
+    @compiled(inline=False)
+    def begin_phase(self, run: int) -> None:
+        keep_small()
+        phase, survivors = self.phases[run], self.survivors[run]
+        shares = self.shares[run] if phase else self.first_shares
+        if phase == 0:
+            needs_design = shares[first_best(shares)] == 0.0
+        else:  # a lab's extra shots may already be enough for the next phase's accuracy
+            needs_design = self.first_short(run, phase + 1, 0)[1] > 0 and self.eliminate(run)
+        if needs_design and self.designer.are_alike(survivors):
+            for arm in range(len(shares)):
+                shares[arm] = 0.0
+            shares[first_best(survivors)] = math.inf
+        elif needs_design:
+            self.designer.write_shares(survivors, shares, self.slack)
+        for arm in range(len(shares)):
+            self.shares[run, arm] = shares[arm]
+        self.phases[run], self.next_arms[run] = phase + 1, 0
+
     def eliminate(self, run: int) -> bool:
         """End the phase, and tell whether any arm was dropped."""
+        keep_small()
         pulls, totals, means = self.room[0], self.room[1], self.room[2]
         survivors, n_arms = self.survivors[run], len(self.biases)
         for arm in range(n_arms):
@@ -95,7 +107,7 @@ class PhasedEliminationState(NamedTuple):
             for outcome in range(self.counts.shape[2]):
                 count, self.counts[run, arm, outcome] = self.counts[run, arm, outcome], 0.0
                 pulls[arm] += count
-                totals[arm] += count * (self.outcomes.value(arm, outcome) - self.biases[arm])
+                totals[arm] += count * self.values[arm, outcome]
             self.history[run, 0, arm] += pulls[arm]
             self.history[run, 1, arm] += totals[arm]
         self.designer.write_fit(pulls, totals, means)
@@ -108,14 +120,6 @@ class PhasedEliminationState(NamedTuple):
             if survivors[arm] and means[arm] + self.biases[arm] < bar:
                 survivors[arm], has_dropped = 0.0, True
         return has_dropped
-
-    def write_shares(self, survivors: np.ndarray, shares: np.ndarray) -> None:
-        if self.designer.are_alike(survivors):
-            for arm in range(len(shares)):
-                shares[arm] = 0.0
-            shares[first_best(survivors)] = math.inf
-        else:
-            self.designer.write_shares(survivors, shares, self.slack)
 
 
 class PhasedElimination(Agent):
@@ -162,13 +166,14 @@ class PhasedElimination(Agent):
         self.sigma = real_number("sigma", sigma, 1e-3, 1e6)
         self.slack = real_number("slack", slack, 1e-4, 10)
         self._biases = np.array(readout_bias(self.problem))
+        self._values = unbiased_values(self.problem)
         self._coordinates = None if are_orthogonal(self.problem) else span_coordinates(self.problem)
 
     def new_state(self, runs: int) -> PhasedEliminationState:
-        n_arms, outcomes = len(self._biases), self.problem.arms.outcome_table
+        n_arms, width = self._values.shape
         rows = self._coordinates
         return PhasedEliminationState(
-            counts=np.zeros((runs, n_arms, outcomes.rewards.shape[1])),
+            counts=np.zeros((runs, n_arms, width)),
             history=np.zeros((runs, 2, n_arms)),
             survivors=padded_zeros(runs, n_arms),
             shares=padded_zeros(runs, n_arms),
@@ -176,7 +181,7 @@ class PhasedElimination(Agent):
             next_arms=np.zeros(runs, np.int64),
             first_shares=padded_zeros(n_arms),
             designer=OrthogonalDesigner(n_arms) if rows is None else new_designer(rows),
-            outcomes=outcomes,
+            values=self._values,
             biases=self._biases,
             room=padded_zeros(3, n_arms),
             sigma=self.sigma,
@@ -186,9 +191,8 @@ class PhasedElimination(Agent):
 
     def _recommend(self, state: PhasedEliminationState) -> int:
         """Return the best survivor by a ridge regression on the shots of all phases."""
-        values = state.outcomes.scaled - self._biases[:, None]
         pulls = state.history[0, 0] + state.counts[0].sum(axis=1)
-        totals = state.history[0, 1] + (state.counts[0] * values).sum(axis=1)
+        totals = state.history[0, 1] + (state.counts[0] * self._values).sum(axis=1)
         if (rows := self._coordinates) is not None:
             lengths, axes = np.linalg.eigh(rows.T * pulls @ rows)
             whitened = rows @ axes / np.sqrt(np.maximum(lengths, 0) + 1)

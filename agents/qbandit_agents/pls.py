@@ -11,7 +11,8 @@ from qbandit_gym._compiled import Size, compiled, fixed_if, kernel, size_of
 from qbandit_gym.checks import InputError, one_of, whole_number
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.problems.rank1_arms import write_action, write_ket
+from qbandit_gym.problems.rank1_arms import actions_of, write_action, write_ket
+from qbandit_gym.quantum.born import overlap
 from qbandit_gym.quantum.eigen import write_top_eigenvector
 
 MAX_DIM = 1024
@@ -26,10 +27,11 @@ class PLSState(NamedTuple):
 
     counts: np.ndarray  # (runs, settings, outcomes)
     next_settings: np.ndarray  # all before it have had their shots; past the last, it has committed
+    estimates: np.ndarray  # (runs, dim): the ket that it has committed to
     dim: Size
     shots_each: int
     offset: float  # what misreading adds to a frequency
-    ket: np.ndarray  # room for a setting or the estimate
+    ket: np.ndarray  # room for a setting or an action
     matrix: np.ndarray  # room for the least-squares fit
     action: np.ndarray
 
@@ -42,10 +44,11 @@ class PLSState(NamedTuple):
         self.next_settings[run], shots = self.first_short(run)
         if shots:
             self.write_setting(self.next_settings[run])
-        else:
-            self.write_estimate(run)
-        write_action(self.ket, size_of(self.dim), self.action)
-        return self.action, shots if shots else _FOR_EVER
+            write_action(self.ket, size_of(self.dim), self.action)
+            return self.action, shots
+        self.write_estimate(run)
+        write_action(self.estimates[run], size_of(self.dim), self.action)
+        return self.action, _FOR_EVER
 
     def learn(self, run: int, action: np.ndarray, outcome: int, count: int) -> None:
         if self.next_settings[run] < self.counts.shape[1]:
@@ -65,7 +68,8 @@ class PLSState(NamedTuple):
 
     def write_setting(self, setting: int) -> None:
         dim, pair = size_of(self.dim), setting // 4
-        self.ket[:] = 0.0
+        for i in range(dim):
+            self.ket[i] = 0.0
         if setting >= 2 * dim * (dim - 1):
             self.ket[setting - 2 * dim * (dim - 1)] = 1.0
         else:
@@ -94,7 +98,7 @@ class PLSState(NamedTuple):
 
     @compiled(inline=False)
     def write_estimate(self, run: int) -> None:
-        """Leave in `ket` the top eigenvector of the least-squares fit to the frequencies.
+        """Leave in `estimates` the top eigenvector of the least-squares fit to the frequencies.
 
         The fit is in closed form, up to a multiple of the identity, which moves no eigenvector.
         """
@@ -111,7 +115,7 @@ class PLSState(NamedTuple):
                 fit[j, i], fit[i, j] = below, below.conjugate()
                 fit[i, i] += total
                 fit[j, j] += total
-        write_top_eigenvector(fit, self.dim, self.ket)
+        write_top_eigenvector(fit, self.dim, self.estimates[run])
 
     def frequency(self, run: int, setting: int) -> float:
         misses, hits = self.counts[run, setting, 0], self.counts[run, setting, 1]
@@ -129,9 +133,11 @@ _fill_estimate = kernel(PLSState.write_estimate)
 
 @kernel
 def _use_of(state: PLSState, action: np.ndarray) -> tuple[bool, bool]:
-    """Tell whether run 0 would count `action` as a setting, and whether it has all its shots."""
-    is_exploring = state.next_settings[0] < state.counts.shape[1]
-    return is_exploring and state.setting_near(action) >= 0, state.first_short(0)[1] == 0
+    """Tell whether run 0 expects data from `action`, and whether it has all its shots."""
+    if state.next_settings[0] < state.counts.shape[1]:
+        return state.setting_near(action) >= 0, state.first_short(0)[1] == 0
+    write_ket(action, size_of(state.dim), state.ket)
+    return overlap(state.estimates[0], state.ket, size_of(state.dim)) >= NEAR, True
 
 
 class PLS(Agent):
@@ -180,6 +186,7 @@ class PLS(Agent):
         return PLSState(
             counts=np.zeros((runs, 2 * dim**2 - dim, 2)),
             next_settings=np.zeros(runs, np.int64),
+            estimates=np.zeros((runs, dim), np.complex128),
             dim=fixed_if(dim, 2),
             shots_each=self.shots_each,
             offset=float(readout_bias(self.problem)[0]) / 2,
@@ -189,24 +196,28 @@ class PLS(Agent):
         )
 
     def _recommend(self, state: PLSState) -> np.ndarray:
-        return self.problem.arms.encode(self._estimate(state))  # type: ignore[attr-defined]
+        return actions_of(_estimate(state))
 
     def _check_told(self, action: np.ndarray) -> None:
-        is_setting, has_all_shots = _use_of(self.state, action)
-        if is_setting:
+        is_expected, has_all_shots = _use_of(self.state, action)
+        if is_expected:
             return
+        remedy = "Measure what ask() returns, or use Auto or LinUCB, which take any action."
         if not has_all_shots:
             raise InputError(
                 "PLS can only use data from its own list of projectors, and this action is near "
-                "none of them. Measure what ask() returns, or use Auto or LinUCB, which take any."
+                f"none of them. {remedy}"
             )
+        # A replayed log goes on to the estimate without having asked for it.
         ket = self.problem.arms.decode(action)  # type: ignore[attr-defined]
-        if abs(np.vdot(ket, self._estimate(self.state))) ** 2 < NEAR:
+        if abs(np.vdot(ket, _estimate(self.state))) ** 2 < NEAR:
             raise InputError(
-                "PLS has finished exploring and can use no data from other actions than its "
-                "estimate. Measure what ask() returns, or use Auto or LinUCB, which take any."
+                f"PLS has finished exploring, and this action is not its estimate. {remedy}"
             )
 
-    def _estimate(self, state: PLSState) -> np.ndarray:
-        _fill_estimate(state, 0)
-        return state.ket.copy()
+
+def _estimate(state: PLSState) -> np.ndarray:
+    """Return run 0's estimate as it stands, without committing to it."""
+    spare = state._replace(estimates=state.estimates.copy(), matrix=state.matrix.copy())
+    _fill_estimate(spare, 0)
+    return spare.estimates[0]

@@ -62,6 +62,15 @@ def test_mean_regret_on_haar_qubits(budget, regret, trace_regret):
     assert result.mean("trace_regret") == pytest.approx(trace_regret, rel=0.04)
 
 
+def test_a_log_can_be_told_to_a_new_agent():
+    env = make("Rank1Pure", horizon=100)
+    actions, rewards, _ = play_episode(env, PLS(env), 0)
+    agent = PLS(env)
+    for action, reward in zip(actions[:50], rewards):
+        agent.update(action, reward)
+    np.testing.assert_array_equal(agent.act(), actions[-1])
+
+
 def test_a_horizon_shorter_than_the_list_is_all_exploration():
     env = make("Rank1Pure", dim=8, horizon=20)
     actions, _, _ = play_episode(env, PLS(env), 0)
