@@ -117,7 +117,7 @@ def _theorem_15(problem: Problem) -> HardFamily:
 def _theorem_16(problem: Problem) -> HardFamily:
     infidelity = 1 / (problem.horizon + 1)
     kets = np.zeros((2, problem.dim), np.complex128)
-    kets[:, :2] = [[1, 0], [math.sqrt(1 - infidelity), math.sqrt(infidelity)]]
+    kets[:, :2] = np.sqrt([[1.0, 0.0], [1 - infidelity, infidelity]])
     return KetPair(16, "trace_regret", {}, Pair(math.sqrt(infidelity), infidelity), kets)
 
 

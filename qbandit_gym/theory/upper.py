@@ -1,7 +1,6 @@
 """Regret that the paper's agents stay under in every state."""
 
 import math
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -33,7 +32,7 @@ def upper_bound(problem: Any, agent: str, metric: str = "regret") -> float | Non
     if not isinstance(agent, str):
         raise InputError(f"agent must be a name such as 'ucb', not {agent!r}.")
     named = registry.Named.parse(agent)
-    name = re.sub(r"[_ ]", "-", named.name.lower())
+    name = registry.canonical(named.name)
     if name not in THEOREMS and ":" not in name:
         one_of("agent", name, registry.names())
     if not has_metric(problem, metric) or name not in THEOREMS:

@@ -44,7 +44,7 @@ def verdicts_on_ucb_s_claims(horizons, **stand_ins):
     experiment = Experiment("PauliMixed", "n", horizons, {"ucb": 24}, on_ladder=True)
     panel, finding = Bench(workers=1, stand_ins=stand_ins).measure(experiment), Finding("6", "")
     finding.under_ceiling(panel, "ucb")
-    finding.grows_at_most(panel, "ucb", 1 / 2, logs=1 / 2)
+    finding.grows_at_most(panel, "ucb", 1 / 2, over="√log n")
     return [claim.verdict for claim in finding.claims]
 
 

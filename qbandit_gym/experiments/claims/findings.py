@@ -2,7 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from qbandit_gym.experiments.claims.measurement import Panel
 from qbandit_gym.experiments.claims.verdicts import (
@@ -16,7 +17,12 @@ from qbandit_gym.experiments.claims.verdicts import (
 )
 
 _POINTS_TO_FIT = 3
-_LOG_FACTORS = {0.0: "", 0.5: " / √log n", 1.0: " / log n"}
+_LOG_FACTORS: dict[str, Callable[[Any], float]] = {
+    "": lambda problem: 1.0,
+    "log n": lambda problem: math.log(problem.horizon),
+    "√log n": lambda problem: math.sqrt(math.log(problem.horizon)),
+    "√log(nk)": lambda problem: math.sqrt(math.log(problem.horizon * problem.arms.n_arms)),
+}
 
 
 @dataclasses.dataclass
@@ -64,11 +70,9 @@ class Finding:
         """Claim a least exponent for the lowest regret of any agent."""
         variable = panel.experiment.variable
         lowest = [min(at_size) for at_size in zip(*panel.regret.values())]
-        sizes = [size - (variable == "k") for size in panel.experiment.sizes]
-        name = "k - 1" if variable == "k" else variable
-        subject = f"{scope(panel)}: the exponent in {name} of the lowest {loss(panel)}"
+        subject = f"{scope(panel)}: the exponent in {variable} of the lowest {loss(panel)}"
         least = exponent - TOLERANCE[variable]
-        self.claim(subject, [fit_exponent(sizes, lowest)], least, excuse=excuse)
+        self.claim(subject, [fit_exponent(panel.experiment.sizes, lowest)], least, excuse=excuse)
 
     def under_ceiling(self, panel: Panel, agent: str) -> None:
         """Claim that an agent keeps to its upper bound, and say where that bound is vacuous."""
@@ -90,11 +94,11 @@ class Finding:
         agent: str,
         exponent: float,
         *,
-        logs: float = 0,
+        over: str = "",
         regime_of: str = "",
         least_size: int = 0,
     ) -> None:
-        """Claim a greatest exponent, once the theorem's factor (log n)^`logs` is divided out.
+        """Claim a greatest exponent, once the theorem's log factor `over` is divided out.
 
         The regime is where the upper bound of `regime_of` (default: the agent) is not vacuous,
         from `least_size` on. The data never decide that, so a bad agent cannot be excused.
@@ -106,19 +110,19 @@ class Finding:
         positions = everywhere if excuse else regime
         subject = (
             f"{scope(panel, positions)}: the exponent in {variable} of {agent}'s {loss(panel)}"
-            f"{_LOG_FACTORS[logs]}"
+            f"{over and ' / '}{over}"
         )
-        slope = exponent_of(panel, agent, positions, logs)
+        slope = exponent_of(panel, agent, positions, over)
         self.claim(subject, [slope], most=exponent + TOLERANCE[variable], excuse=excuse)
 
 
 def exponent_of(
-    panel: Panel, agent: str, positions: Sequence[int] | None = None, logs: float = 0
+    panel: Panel, agent: str, positions: Sequence[int] | None = None, over: str = ""
 ) -> Estimate:
-    """Fit an agent's regret over (log n)^`logs` to a power of the size that grows."""
+    """Fit regret, divided by the log factor `over`, to a power of the size that grows."""
     positions = positions or range(len(panel.tasks))
     means = [
-        panel.regret[agent][at].over(math.log(panel.tasks[at].problem.horizon) ** logs)
+        panel.regret[agent][at].over(_LOG_FACTORS[over](panel.tasks[at].problem))
         for at in positions
     ]
     return fit_exponent([panel.experiment.sizes[at] for at in positions], means)

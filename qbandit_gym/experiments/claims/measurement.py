@@ -58,7 +58,7 @@ class Experiment:
     @property
     def states(self) -> str:
         if self.on_ladder:
-            return "worst of a ladder"
+            return "worst state of a ladder"
         return "hard family" if self.env.endswith("Hard") else "Haar average"
 
 
@@ -132,7 +132,7 @@ class Bench:
         return Estimate(result.mean(metric), result.sem(metric), runs)
 
     def _worst_rung(self, task: Task, player: Player, runs: int, seed: int) -> Task:
-        """Return the worst of the states (1 - Δ)I/d + Δσ, for Δ falling from 1 in steps of √2.
+        """Return the worst of the states (1 - Δ)I/d + Δσ, for Δ falling from 1 in small steps.
 
         On a hard family every agent, however bad, has regret of order √n, because the gaps shrink
         with n. An upper bound is only tested by states with gaps of every size.
@@ -143,12 +143,21 @@ class Bench:
         else:
             basis = np.exp(1j * np.arange(dim))[None] / math.sqrt(dim)
         spike = basis.T @ basis.conj() / len(basis)
-        highest, worst, delta = -1.0, task, 1.0
+        regrets: dict[float, float] = {}
+
+        def rung(delta: float) -> Task:
+            return in_state(task, delta * spike + (1 - delta) / dim * np.eye(dim))
+
+        def climb_to(delta: float) -> float:
+            """Score one more rung, and return the worst so far."""
+            regrets[delta] = play(rung(delta), player, "", runs, seed, self.workers).mean()
+            return max(regrets, key=regrets.__getitem__)
+
+        worst, delta = climb_to(1.0), math.sqrt(0.5)
         # The arms have equal traces, so no agent's regret passes Δ times the trivial bound.
-        while delta * theory.trivial_bound(task) > highest and delta**2 * horizon > 1:
-            rung = in_state(task, delta * spike + (1 - delta) / dim * np.eye(dim))
-            regret = play(rung, player, "", runs, seed, self.workers).mean()
-            if regret > highest:
-                highest, worst = regret, rung
-            delta /= math.sqrt(2)
-        return worst
+        while delta * theory.trivial_bound(task) > regrets[worst] and delta**2 * horizon > 1:
+            worst, delta = climb_to(delta), delta * math.sqrt(0.5)
+        for step in 2**0.25, 2**0.125:  # Phased Elimination's peaks are narrower than a rung
+            for delta in worst / step, worst * step:
+                worst = climb_to(delta) if delta < 1 else worst
+        return rung(worst)

@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import joblib
 from tqdm.auto import tqdm
 
 from qbandit_gym.checks import InputError, one_of, whole_number
 from qbandit_gym.experiments.claims.figures import figure_of
 from qbandit_gym.experiments.claims.findings import Finding, exponent_of, scope
 from qbandit_gym.experiments.claims.measurement import Bench, Panel
-from qbandit_gym.experiments.claims.results import AGENTS, RESULTS
+from qbandit_gym.experiments.claims.results import AGENTS, RESULTS, WORK_ORDER
 from qbandit_gym.experiments.claims.verdicts import CONFIDENCE, Claim, Verdict
 from qbandit_gym.experiments.contestants import name_of
 from qbandit_gym.experiments.simulation import core_count
@@ -98,14 +99,18 @@ def reproduce(
         one_of("agent to replace", replaced, AGENTS)
         if isinstance(contestant, str) and not contestant.lower().endswith(".zip"):
             find(Named.parse(contestant).name)  # a misspelt name should not cost minutes
-    bench = Bench(quick, whole_number("seed", seed, 0), core_count(workers), stand_ins)
+    cores = core_count(workers)
+    processes = min(cores, len(chosen))  # not threads alone, which cannot compile side by side
+    bench = Bench(quick, whole_number("seed", seed, 0), cores // processes, stand_ins)
     folder = None if out is None else _made_folder(Path(out))
 
-    names = [name for name in RESULTS if name in chosen]
+    jobs = [joblib.delayed(RESULTS[name])(bench) for name in WORK_ORDER if name in chosen]
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        done = joblib.Parallel(processes, batch_size=1, return_as="generator_unordered")(jobs)
     hidden = None if progress is None else not progress
-    bar = tqdm(names, "reproducing", unit=" results", leave=False, disable=hidden)
+    bar = tqdm(done, "reproducing", len(jobs), unit=" results", leave=False, disable=hidden)
     labels = {replaced: name_of(contestant) for replaced, contestant in stand_ins.items()}
-    reproduction = Reproduction([RESULTS[name](bench) for name in bar], labels)
+    reproduction = Reproduction(sorted(bar, key=lambda finding: finding.result), labels)
     if folder:
         reproduction.write(folder)
     return reproduction

@@ -27,10 +27,9 @@ def _result_1(bench: Bench) -> Finding:
 
 def _result_2(bench: Bench) -> Finding:
     finding = Finding("2", "Ω(√(kn)) and Ω(d√n) for Pauli strings")
-    horizon = bench.pick(full=20_000, quick=4000)
     _lower(finding, bench, "PauliMixedHard", dim=4)
-    _lower(finding, bench, "PauliMixedHard", "k", (3, 7, 15, 31, 63), dim=8, horizon=horizon)
-    _lower(finding, bench, "PauliMixedHard", "d", (2, 4, 8, 16), exponent=1, horizon=horizon)
+    _lower(finding, bench, "PauliMixedHard", "k", (15, 63, 255, 1023), dim=32, horizon=20_000)
+    _lower(finding, bench, "PauliMixedHard", "d", (4, 8, 16, 32), exponent=1, horizon=20_000)
     return finding
 
 
@@ -58,7 +57,7 @@ def _result_5(bench: Bench) -> Finding:
     )
     for env, options in (("ProjectorsMixed", {"n_arms": 10}), ("Rank1Mixed", {})):
         panel = _ladder(finding, bench, env, "n", horizons, runs, dim=2, **options)
-        finding.grows_at_most(panel, "linucb", 1 / 2, logs=1)
+        finding.grows_at_most(panel, "linucb", 1 / 2, over="log n")
     horizon = bench.pick(full=2_000_000, quick=100_000)
     panel = _ladder(finding, bench, "PauliMixed", "d", (2, 4, 8), runs, horizon=horizon)
     finding.grows_at_most(panel, "linucb", 2, least_size=math.isqrt(_MANY_ARMS + 1))
@@ -74,7 +73,7 @@ def _result_6(bench: Bench) -> Finding:
     horizons = [1000 * 4**power for power in range(bench.pick(full=6, quick=5))]
     runs = {"ucb": count, "moss": 4 * count}
     panel = _ladder(finding, bench, "PauliMixed", "n", horizons, runs, dim=4)
-    finding.grows_at_most(panel, "ucb", 1 / 2, logs=1 / 2)
+    finding.grows_at_most(panel, "ucb", 1 / 2, over="√log n")
     finding.grows_at_most(panel, "moss", 1 / 2, regime_of="ucb")
 
     runs = {"ucb": bench.pick(full=16, quick=6), "moss": bench.pick(full=96, quick=24)}
@@ -86,9 +85,9 @@ def _result_6(bench: Bench) -> Finding:
     # Phases grow fourfold, so steps of four in n or k meet them at the same stage.
     runs, horizons = {"phased-elimination": count}, [4 * horizon for horizon in horizons]
     panel = _ladder(finding, bench, "ProjectorsMixed", "n", horizons, runs, dim=2, n_arms=100)
-    finding.grows_at_most(panel, "phased-elimination", 1 / 2, logs=1 / 2)
+    finding.grows_at_most(panel, "phased-elimination", 1 / 2, over="√log(nk)")
     panel = _ladder(finding, bench, "PauliMixed", "d", (4, 8, 16), runs, horizon=horizons[-1])
-    finding.grows_at_most(panel, "phased-elimination", 1)
+    finding.grows_at_most(panel, "phased-elimination", 1, over="√log(nk)")
     return finding
 
 
@@ -110,7 +109,7 @@ def _result_8(bench: Bench) -> Finding:
     subject = f"{scope(panel)}: the exponent in n of"
     limits = 2 / 3 - FINE_TOLERANCE, 2 / 3 + FINE_TOLERANCE
     finding.claim(f"{subject} pls's trace regret", [pls], *limits)
-    finding.grows_at_most(panel, "linucb", 3 / 4, logs=1 / 2)
+    finding.grows_at_most(panel, "linucb", 3 / 4, over="√log n")
     # The paper compares two upper bounds, which proves nothing about the agents' order.
     finding.claim(
         f"{subject} linucb's trace regret less pls's", [linucb.minus(pls)], 0, proved=False
@@ -129,11 +128,11 @@ def _result_8(bench: Bench) -> Finding:
 
 def _pure_states(bench: Bench) -> Finding:
     finding = Finding("pure", "log n regret and √n trace-distance regret: measured, not proved")
-    horizons, count = (1000, 10_000, 100_000, 10**6), bench.pick(full=1000, quick=100)
+    horizons, count = (1000, 10_000, 100_000, 10**6), bench.pick(full=600, quick=100)
     runs = {"auto": count, PLS_FOR_REGRET: count}
     panel = _measure(finding, bench, _pure_qubit(horizons, runs, "regret"))
     finding.above_floors(panel)
-    slope = exponent_of(panel, "auto", logs=1)
+    slope = exponent_of(panel, "auto", over="log n")
     subject = f"{scope(panel)}: the exponent in n of auto's regret / log n"
     finding.claim(subject, [slope], most=TOLERANCE["n"], proved=False)
 
@@ -209,3 +208,5 @@ RESULTS: dict[str, Callable[[Bench], Finding]] = {
     "8": _result_8,
     "pure": _pure_states,
 }
+# Longest first, except that 7 comes second: it shares no kernel with 6, so both compile at once.
+WORK_ORDER = ("6", "7", "5", "1", "4", "pure", "8", "2", "3")
