@@ -117,6 +117,18 @@ def test_a_mass_of_earlier_data_is_used_at_once():
     assert source.gap(agent.act()) < 1e-7
 
 
+@pytest.mark.parametrize("env_id", ["Rank1Pure", "PauliMixed"])
+def test_a_few_huge_batches_find_the_best_action(env_id):
+    agent = started(env_id, horizon=10**11)
+    for seed in range(8):
+        agent.reset(seed=seed)
+        source = Source(agent.problem, seed)
+        for _ in range(30):
+            action, shots = agent.ask(min_shots=10**9)
+            agent.tell(action, counts=source.counts(action, shots))
+        assert source.gap(agent.best_action()) < 1e-8
+
+
 def test_data_that_no_state_could_give_leave_it_working():
     agent = started(agent_options={"doubt": 0}, horizon=10**8)
     for ket in ([1, 0], [0, 1]):

@@ -117,8 +117,8 @@ class Posterior(Agent):
 
 
 def _evidence(state: FinitePosterior | Rank1Posterior) -> tuple[Chain, Records, float]:
-    """Return the chains, the records of run 0 and the shots that its chain has seen."""
+    """Return the chains, the records of run 0 and its chain's last log-likelihood."""
     if isinstance(state, FinitePosterior):
         state = state._replace(tallies=state.tallies.copy())
     records = state.records(0)
-    return state.chains, records._replace(size=int(records.size)), float(state.known[0])
+    return state.chains, records._replace(size=int(records.size)), float(state.fits[0])

@@ -67,14 +67,16 @@ def _inside(chance: float) -> float:
 
 @compiled(inline=False)
 def log_likelihood(chain: Chain, records: Records) -> float:
+    """Return the log-likelihood less that of the observed frequencies: near 0 for a good fit."""
     floor, contrast = detector(chain)
     total = 0.0
     for m in range(records.size):
         seen = _inside(floor + contrast * chain.chances[m])
-        if records.hits[m] > 0.0:
-            total += records.hits[m] * math.log(seen)
-        if records.misses[m] > 0.0:
-            total += records.misses[m] * math.log(1.0 - seen)
+        hits, misses, shots = records.hits[m], records.misses[m], records.shots[m]
+        if hits > 0.0:
+            total += hits * math.log(seen * shots / hits)
+        if misses > 0.0:
+            total += misses * math.log((1.0 - seen) * shots / misses)
     return total
 
 
@@ -120,7 +122,7 @@ def write_forces(chain: Chain, records: Records, weight: float, probe: np.bool_)
             on_contrast += pulls[m] * chain.chances[m]
         ceiling = floor + contrast
         force[-2] -= (1.0 - ceiling) * (floor * on_floor + contrast * on_contrast)
-        force[-1] += floor * contrast / ceiling * (on_floor - on_contrast)
+        force[-1] += floor * _logistic(-chain.logits[0, -1]) * (on_floor - on_contrast)
 
 
 @compiled

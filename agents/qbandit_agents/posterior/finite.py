@@ -7,17 +7,7 @@ import numpy as np
 
 from qbandit_agents.posterior.chain import Chain, Records, n_coordinates, new_chains
 from qbandit_agents.posterior.density import detector
-from qbandit_agents.posterior.moves import (
-    KNOWN_AT_START,
-    MASS_UPDATE,
-    MOVES_PER_STAGE,
-    copy_position,
-    move,
-    raised,
-    settle,
-    start_chain,
-    try_reserve,
-)
+from qbandit_agents.posterior.moves import MASS_UPDATE, catch_up, move, start_chain, try_reserve
 from qbandit_gym._compiled import compiled
 from qbandit_gym.problems.observable_arms import ObservableArms
 from qbandit_gym.problems.problem import Problem
@@ -27,7 +17,7 @@ from qbandit_gym.quantum.basis import coordinates
 # better still would change no choice, and would confine the chain to a thin curved sheet.
 LEAD_RATIO, LEAD_MARGIN = 10.0, 100.0
 BATCH_PER_ROOT = 0.125  # batches of at most √t/8 keep the draws coming
-CHOICES_PER_RESTART = 64
+BATCHES_PER_RESTART = 64
 
 
 class Events(NamedTuple):
@@ -47,8 +37,9 @@ class FinitePosterior(NamedTuple):
     events: Events
     counts: np.ndarray  # (runs, arms, outcomes)
     pulls: np.ndarray  # (runs, arms)
-    known: np.ndarray  # shots that the chain has caught up with
+    fits: np.ndarray  # the chain's log-likelihood at the last choice
     n_choices: np.ndarray
+    restarts: np.ndarray  # the round of the next one
     tallies: np.ndarray  # (3, events): room for hits, misses and shots
     means: np.ndarray
     growth: float
@@ -60,7 +51,7 @@ class FinitePosterior(NamedTuple):
             self.pulls[run, arm] = 0.0
             for outcome in range(self.counts.shape[2]):
                 self.counts[run, arm, outcome] = 0.0
-        self.known[run], self.n_choices[run] = KNOWN_AT_START, 0.0
+        self.fits[run], self.n_choices[run], self.restarts[run] = math.inf, 0.0, 0.0
 
     def records(self, run: int) -> Records:
         pulls, counts, events, tallies = (
@@ -84,29 +75,20 @@ class FinitePosterior(NamedTuple):
     @compiled(inline=False)
     def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
         chain, records, events = self.chains.of(run), self.records(run), self.events
-        total = 0.0
-        for m in range(records.size):
-            total += records.hits[m] + records.misses[m]
-        total = max(total, 1.0)
         # One draw stands for a whole batch. Weighting the data by log(choices) / log(rounds) gives
         # an unlucky arm its next chance about as soon as a fresh draw in every round would.
         self.n_choices[run] += 1.0
         weight = min(math.log(self.n_choices[run] + 1.0) / math.log(rounds_played + 2.0), 1.0)
-        if self.n_choices[run] % CHOICES_PER_RESTART == 0.0:
+        longest = BATCH_PER_ROOT * math.sqrt(rounds_played)
+        if rounds_played >= self.restarts[run]:
             # A few arms can leave mirror-image states that no move connects. So the chain starts
             # anew now and then, and its old position competes with it from the reserve.
-            copy_position(chain, 0, 2)
-            start_chain(chain, chain.streams[0])
-            self.known[run] = KNOWN_AT_START
-        share, self.known[run] = min(self.known[run] / total, 0.9), total
-        fit = 0.0
-        while share < 1.0:
-            share = raised(share)
-            fit = settle(chain, records, weight * share, MASS_UPDATE)
-            for _ in range(self.draws if share == 1.0 else MOVES_PER_STAGE):
-                fit = move(chain, records, weight * share, fit)
-        if self.n_choices[run] >= CHOICES_PER_RESTART:
-            try_reserve(chain, records, weight, fit)
+            self.fits[run] = math.inf
+            self.restarts[run] = rounds_played + BATCHES_PER_RESTART * (1.0 + longest)
+        fit = catch_up(chain, records, weight, MASS_UPDATE, self.fits[run])
+        for _ in range(self.draws):
+            fit = move(chain, records, weight, fit)
+        self.fits[run] = try_reserve(chain, records, weight, fit)
         floor, contrast = detector(chain)
         for arm in range(len(self.means)):
             self.means[arm] = events.lowest[arm]
@@ -116,7 +98,6 @@ class FinitePosterior(NamedTuple):
         for arm in range(len(self.means)):
             if self.means[arm] > self.means[best] + 1e-12:  # rounding must not break ties
                 best = arm
-        longest = BATCH_PER_ROOT * math.sqrt(rounds_played)
         return best, 1 + int(min(self.growth * self.pulls[run, best], longest))
 
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
@@ -171,8 +152,9 @@ def new_finite_posterior(
         events=events,
         counts=np.zeros((runs, n_arms, problem.arms.outcome_table.rewards.shape[1])),
         pulls=np.zeros((runs, n_arms)),
-        known=np.zeros(runs),
+        fits=np.zeros(runs),
         n_choices=np.zeros(runs),
+        restarts=np.zeros(runs),
         tallies=np.zeros((3, n_events)),
         means=np.zeros(n_arms),
         growth=growth,

@@ -13,12 +13,12 @@ from qbandit_gym._compiled.random import exponential, normal, uniform
 PATH_LENGTH = 1.2  # in posterior standard deviations
 MOST_LEAPS = 12
 STEP_IF_ACCEPTED, STEP_IF_REJECTED = 1.02, 0.94  # they balance when three moves in four succeed
-LONGEST_STEP = 1.5
-MASS_UPDATE = 0.2
+SHORTEST_STEP, LONGEST_STEP = 1e-3, 1.5
+MASS_UPDATE, ANNEALING_MASS_UPDATE = 0.2, 0.4
 ANNEALING_RATIO = 1.5
 MOVES_PER_STAGE = 4
-# The shots that a new chain counts as knowing: so few that catching up forgets where it started.
-KNOWN_AT_START = 0.02
+FIRST_STAGE = 0.02  # shots' worth of data: so little that the chain forgets where it started
+SURPRISE = 25.0  # a fall in log-likelihood that a few moves will not make up
 
 
 @compiled
@@ -39,17 +39,32 @@ def start_chain(chain: Chain, key: Any) -> None:
         chain.masses[k] = 2.0 * dim if k < 2 * rank - 1 else 1.0
 
 
-@compiled
-def raised(share: float) -> float:
-    """Return the next share of the data's full weight, for a chain that has settled at `share`.
+@compiled(inline=False)
+def catch_up(chain: Chain, records: Records, weight: float, rate: float, old_fit: float) -> float:
+    """Prepare to move on new data, and return the log-likelihood, which was `old_fit` before.
 
-    A chain that met much new data at once would stall, so it catches up with them in stages.
+    A chain that the data have left far behind would stall. Its position goes into the reserve,
+    and it starts anew with the weight of the data raised in stages.
     """
-    return min(share * ANNEALING_RATIO, 1.0)
+    fit = _settle(chain, records, weight, rate)
+    if weight * (old_fit - fit) < SURPRISE:
+        return fit
+    _copy_position(chain, 0, 2)
+    start_chain(chain, chain.streams[0])
+    shots = 1.0
+    for m in range(records.size):
+        shots += records.hits[m] + records.misses[m]
+    stage = FIRST_STAGE / shots
+    while stage < weight:
+        stage = min(stage * ANNEALING_RATIO, weight)
+        fit = _settle(chain, records, stage, ANNEALING_MASS_UPDATE)
+        for _ in range(MOVES_PER_STAGE):
+            fit = move(chain, records, stage, fit)
+    return fit
 
 
 @compiled(inline=False)
-def settle(chain: Chain, records: Records, weight: float, rate: float) -> float:
+def _settle(chain: Chain, records: Records, weight: float, rate: float) -> float:
     """Move the masses by `rate` towards the Fisher information; return the log-likelihood."""
     rank, dim = chain.rank, size_of(chain.dim)
     predict(chain, records)
@@ -71,9 +86,9 @@ def move(chain: Chain, records: Records, weight: float, fit: float) -> float:
     streams = chain.streams
     if chain.doubt > 0.0 and uniform(streams, 0) < 0.25:
         fit = _switch_detector(chain, records, weight, fit)
-    copy_position(chain, 0, 1)
+    _copy_position(chain, 0, 1)
     energy = _draw_momenta(chain)
-    leaps = min(int(PATH_LENGTH / chain.step[0]) + 1, MOST_LEAPS)
+    leaps = int(min(PATH_LENGTH / chain.step[0] + 1.0, MOST_LEAPS))
     step = chain.step[0] * (0.5 + uniform(streams, 0))
     backwards = uniform(streams, 0) < 0.5
     before = weight * fit + log_prior(chain) - energy
@@ -87,23 +102,29 @@ def move(chain: Chain, records: Records, weight: float, fit: float) -> float:
     if before - exponential(streams, 0) < weight * proposed + log_prior(chain) - energy:
         chain.step[0] = min(chain.step[0] * STEP_IF_ACCEPTED, LONGEST_STEP)
         return proposed
-    chain.step[0] *= STEP_IF_REJECTED
-    copy_position(chain, 1, 0)
+    chain.step[0] = max(chain.step[0] * STEP_IF_REJECTED, SHORTEST_STEP)
+    _copy_position(chain, 1, 0)
     predict(chain, records)
     return fit
 
 
 @compiled(inline=False)
-def try_reserve(chain: Chain, records: Records, weight: float, fit: float) -> None:
-    """Propose to trade places with the position that is held in reserve."""
+def try_reserve(chain: Chain, records: Records, weight: float, fit: float) -> float:
+    """Trade places with the reserve if it fits clearly better; return the log-likelihood.
+
+    The margin is twice the scatter of the log-likelihood among draws. With none, one lucky
+    position would be played for ever.
+    """
+    margin = 2.0 * math.sqrt(size_of(chain.dim) * chain.rank)
     for is_proposal in (True, False):
         for source, target in ((0, 1), (2, 0), (1, 2)):
-            copy_position(chain, source, target)
+            _copy_position(chain, source, target)
         predict(chain, records)
         if is_proposal:
-            loss = weight * (fit - log_likelihood(chain, records))
-            if loss < exponential(chain.streams, 0):
-                return
+            proposed = log_likelihood(chain, records)
+            if weight * (proposed - fit) > margin:
+                return proposed
+    return fit
 
 
 @compiled(inline=False)
@@ -134,7 +155,7 @@ def _moving_logits(chain: Chain) -> int:
 
 
 @compiled
-def copy_position(chain: Chain, source: int, target: int) -> None:
+def _copy_position(chain: Chain, source: int, target: int) -> None:
     dim = size_of(chain.dim)
     for i in range(dim):
         for j in range(dim):

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 
 from qbandit_agents.posterior.chain import PER_RUN, Chain, Records
-from qbandit_agents.posterior.moves import MASS_UPDATE, MOVES_PER_STAGE, move, raised, settle
+from qbandit_agents.posterior.moves import MASS_UPDATE, SURPRISE, catch_up, move
 from qbandit_gym._compiled import kernel
 from qbandit_gym._compiled.random import Salt, uniforms, words
 from qbandit_gym.quantum.states import random_density_matrices
@@ -24,12 +24,13 @@ def _advance_all(
     records: Records,
     weight: float,
     rate: float,
+    old_fit: float,
     moves: int,
     fits: np.ndarray,
 ) -> None:
     for run in range(len(fits)):
         chain = chains.of(run)
-        fits[run] = settle(chain, records, weight, rate)
+        fits[run] = catch_up(chain, records, weight, rate, old_fit)
         for _ in range(moves):
             fits[run] = move(chain, records, weight, fits[run])
 
@@ -47,8 +48,10 @@ class _Population:
         vectors = self.chains.vectors[:, 0]
         return (vectors.transpose(0, 2, 1) * self.chains.values[:, None]) @ vectors.conj()
 
-    def advance(self, weight: float, moves: int, rate: float = 0.0) -> None:
-        _advance_all(self.chains, self._records, weight, rate, moves, self.fits)
+    def advance(
+        self, weight: float, moves: int, rate: float = 0.0, old_fit: float = -np.inf
+    ) -> None:
+        _advance_all(self.chains, self._records, weight, rate, old_fit, moves, self.fits)
 
     def draw_from_prior(self) -> None:
         chains, rank, dim = self.chains, self.chains.rank, len(self.chains.matrix)
@@ -100,27 +103,24 @@ class _Population:
         self.chains = self.chains._replace(**copies)
 
 
-def draw_near_chain(source: Chain, records: Records, known: float) -> tuple[np.ndarray, float]:
-    """Return a few quick draws from copies of a chain that has seen `known` shots.
+def draw_near_chain(source: Chain, records: Records, old_fit: float) -> tuple[np.ndarray, float]:
+    """Return a few quick draws from copies of a chain whose log-likelihood was `old_fit`.
 
     With them comes the chance that the detector is noisy.
     """
-    total = max((records.hits + records.misses)[: records.size].sum(), 1.0)
     population = _Population(source, records, N_COPIES)
-    share = known / total
-    while share < 1.0:
-        share = raised(share)
-        population.advance(share, MOVES_PER_STAGE, MASS_UPDATE)
+    population.advance(1.0, N_SWEEPS * MOVES_PER_SWEEP, MASS_UPDATE, old_fit)
+    population.resample(population.fits >= population.fits.max() - SURPRISE)  # drop the stranded
     return population.collect()
 
 
-def draw_afresh(source: Chain, records: Records, known: float) -> tuple[np.ndarray, float]:
+def draw_afresh(source: Chain, records: Records, old_fit: float) -> tuple[np.ndarray, float]:
     """Return draws from the whole posterior, and the chance that the detector is noisy.
 
     One chain would report only the mode it sits in. Sequential Monte Carlo starts from the prior
     and raises the weight of the data in stages, so it keeps every mode that the data allow.
     """
-    if source.doubt < 1 / N_PARTICLES and draw_near_chain(source, records, known)[1] > 0.5:
+    if source.doubt < 1 / N_PARTICLES and draw_near_chain(source, records, old_fit)[1] > 0.5:
         # The chain has found noise that is too unlikely beforehand for any particle to hold it.
         source = source._replace(doubt=1 - 1 / N_PARTICLES)
     population = _Population(source, records, N_PARTICLES)

@@ -8,15 +8,7 @@ import numpy as np
 from qbandit_agents.posterior.chain import Chain, Records, new_chains
 from qbandit_agents.posterior.density import ROUNDING, detector
 from qbandit_agents.posterior.history import SettingHistory, new_history
-from qbandit_agents.posterior.moves import (
-    KNOWN_AT_START,
-    MASS_UPDATE,
-    MOVES_PER_STAGE,
-    move,
-    raised,
-    settle,
-    start_chain,
-)
+from qbandit_agents.posterior.moves import MASS_UPDATE, catch_up, move, start_chain
 from qbandit_gym._compiled import Size, compiled, size_of
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.problems.rank1_arms import write_action
@@ -29,7 +21,7 @@ class Rank1Posterior(NamedTuple):
     chains: Chain
     history: SettingHistory
     totals: np.ndarray  # shots so far
-    known: np.ndarray  # shots that the chain has caught up with
+    fits: np.ndarray  # the chain's log-likelihood at the last choice
     actions: np.ndarray
     kets: np.ndarray  # (draws, dim): the best action of each draw
     contrasts: np.ndarray  # how much more often it gives 1 than the actions orthogonal to it
@@ -41,7 +33,7 @@ class Rank1Posterior(NamedTuple):
     def start(self, run: int, key: Any) -> None:
         start_chain(self.chains.of(run), key)
         self.history.sizes[run] = 0
-        self.totals[run], self.known[run] = 0.0, KNOWN_AT_START
+        self.totals[run], self.fits[run] = 0.0, math.inf
 
     def records(self, run: int) -> Records:
         return self.history.records(run)
@@ -50,21 +42,17 @@ class Rank1Posterior(NamedTuple):
     def choose(self, run: int, rounds_played: int) -> tuple[np.ndarray, int]:
         dim = size_of(self.chains.dim)
         chain, records = self.chains.of(run), self.history.records(run)
-        total = max(self.totals[run], 1.0)
-        share, self.known[run] = min(self.known[run] / total, 0.9), total
+        fit = catch_up(chain, records, 1.0, MASS_UPDATE, self.fits[run])
         top = contrast = 0.0
-        while share < 1.0:
-            share = raised(share)
-            fit = settle(chain, records, share, MASS_UPDATE)
-            top = contrast = 0.0
-            for draw in range(len(self.kets) if share == 1.0 else MOVES_PER_STAGE):
-                fit = move(chain, records, share, fit)
-                floor, gain = detector(chain)
-                for a in range(dim):
-                    self.kets[draw, a] = chain.vectors[0, 0, a]
-                self.contrasts[draw] = gain * (dim * chain.values[0] - 1.0) / (dim - 1)
-                top += (floor + gain * chain.values[0]) / len(self.kets)
-                contrast += self.contrasts[draw] / len(self.kets)
+        for draw in range(len(self.kets)):
+            fit = move(chain, records, 1.0, fit)
+            floor, gain = detector(chain)
+            for a in range(dim):
+                self.kets[draw, a] = chain.vectors[0, 0, a]
+            self.contrasts[draw] = max(gain * (dim * chain.values[0] - 1.0) / (dim - 1), ROUNDING)
+            top += (floor + gain * chain.values[0]) / len(self.kets)
+            contrast += self.contrasts[draw] / len(self.kets)
+        self.fits[run] = fit
         spread = _write_centre(self.kets, self.contrasts, self.centre, self.ket, chain.dim)
         scale = self.history.noise_scale
         top = scale * top + self.history.noise_offset / math.sqrt(dim)
@@ -151,7 +139,7 @@ def new_rank1_posterior(
         chains=new_chains(runs, dim, problem.rank, capacity, doubt),
         history=new_history(problem, runs, capacity),
         totals=np.zeros(runs),
-        known=np.zeros(runs),
+        fits=np.zeros(runs),
         actions=problem.arms.empty_actions(runs),
         kets=np.zeros((draws, dim), np.complex128),
         contrasts=np.zeros(draws),
