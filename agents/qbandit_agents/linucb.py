@@ -148,7 +148,7 @@ class LinUCB(Agent):
     Here a holds the features of an observable scaled to [-1, 1], V = λI + Σ aaᵀ, and
     √β = m√λ + σ·√(2·log(1/δ) + D·log(1 + nL²/(Dλ))), with D = dim², n the horizon and L the
     largest ‖a‖. On Rank1 the maximum is exact for a qubit. In larger dimensions it is the best of
-    several local ascents. Data from any action can be told.
+    several local ascents, so it may fall a little short. Data from any action can be told.
 
     Limits: dimension 512 for finite arms and 16 for Rank1. Unless the arms are distinct Pauli
     strings, arms × dim² is at most 2^24, and either arms or dim² is at most 1,024.

@@ -20,7 +20,7 @@ from qbandit_gym._compiled import compiled
 from qbandit_gym.checks import real_number
 from qbandit_gym.problems.problem import Problem
 
-MAX_DESIGN_WORK = 2**28
+MAX_DESIGN_WORK = 2**26
 _FOR_EVER = 2.0**62
 
 
@@ -134,7 +134,7 @@ class PhasedElimination(Agent):
     phases too, those are skipped.
 
     Limits: none for distinct Pauli strings. Otherwise arms × dim² is at most 2^24, and
-    arms × min(arms, dim²)² at most 2^28.
+    arms × min(arms, dim²)² at most 2^26.
 
     Args:
         delta: δ, the chance that the best arm may be dropped. Default: 1/horizon.
@@ -153,7 +153,10 @@ class PhasedElimination(Agent):
             return objection
         n_arms = int(problem.action_space.n)  # type: ignore[attr-defined]
         if n_arms * min(n_arms, problem.arms.feature_dim) ** 2 > MAX_DESIGN_WORK:
-            return f"a design for {n_arms:,} arms in dimension {problem.dim:,} is past its limit"
+            return (
+                f"a design for {n_arms:,} arms in dimension {problem.dim:,} is past its limit of "
+                "2^26 for arms × min(arms, dim²)²"
+            )
         return None
 
     def __init__(

@@ -77,6 +77,15 @@ def test_no_grid_point_beats_the_farthest_point(centre, squares, flip):
     assert bounds[0] >= bounds.max() - 1e-9
 
 
+def test_farthest_point_on_a_worked_example():
+    # θ̂ = √2·(0.5, 0.3, 0, 0.1) and βV⁻¹ = diag(1, 0.2, 0.5, 2), for features (1, r)/√2.
+    centre, squares = (0.3, 0.0, 0.1), (0.6, 0.75, 1.5)
+    point = np.array(farthest_point(centre, squares))
+    best = point / np.linalg.norm(point)
+    np.testing.assert_allclose(best, [0.34516, 0, 0.93854], atol=1e-5)
+    assert 0.5 + best @ centre + np.sqrt(best**2 @ squares) == pytest.approx(1.877563, abs=1e-6)
+
+
 def test_farthest_point_when_the_centre_is_across_the_long_axis():
     # With r = (c, 0, s) the bound is c/2 + √(4 - 3c²), which is largest at c² = 4/39.
     point = np.array(farthest_point((0.5, 0.0, 0.0), (1.0, 1.0, 4.0)))
