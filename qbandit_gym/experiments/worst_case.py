@@ -16,15 +16,16 @@ from qbandit_gym.experiments.simulation import METRICS, Result, check_runs, play
 from qbandit_gym.experiments.tables import with_error
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.hard_arms import top_eigenspace
+from qbandit_gym.problems.pauli_arms import PauliArms
 from qbandit_gym.problems.sources import ListedStates
 from qbandit_gym.problems.task import Task
+from qbandit_gym.quantum.pauli import masks_of
 from qbandit_gym.rl.policy import Policy
 from qbandit_gym.rl.protocols import TrainedAcrossStates
 
 _GENERATIONS = 10
 _PARENTS = 4
 _PLAY_OFF_FACTOR = 4  # how many times as many runs choose among the last parents
-_MAX_DIM_DIAGONALISED = 256
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -145,15 +146,28 @@ def _first_generation(task: Task, count: int, rng: np.random.Generator) -> Itera
     own_states = task.source.draw(own_seeds)
     yield from (_candidate_for(state, task) for state in own_states)
     for i in range(count - len(own_states)):
-        factor = _gaussian(rng, dim, rank if i % 4 == 0 else 1)
-        if i % 2 and isinstance(arms, FiniteArms) and dim <= _MAX_DIM_DIAGONALISED:
-            basis = top_eigenspace(arms, int(rng.integers(arms.n_arms))).T
-            factor = (
-                basis if basis.shape[1] <= rank else basis @ _gaussian(rng, basis.shape[1], rank)
-            )
         strength = min(2 * (4 * task.problem.horizon) ** (-rng.random() / 2), 1.0)
-        padded = np.pad(factor, ((0, 0), (0, rank - factor.shape[1])))
-        yield _Candidate(padded, strength if _may_fade(task) else 1.0)
+        factor = _gaussian(rng, dim, rank)
+        if i % 2 and isinstance(arms, FiniteArms):
+            # Lean towards one arm. Where no state may fade, the rest of the factor dilutes it.
+            factor = np.eye(dim, dtype=np.complex128) if _may_fade(task) else factor
+            top = _top_part(arms, int(rng.integers(arms.n_arms)), factor)
+            dilution = 0.0 if _may_fade(task) else 1 / strength - 1
+            factor = top + dilution * np.linalg.norm(top) / np.linalg.norm(factor) * factor
+        elif i % 4:
+            factor[:, 1:] = 0
+        yield _Candidate(factor, strength if _may_fade(task) else 1.0)
+
+
+def _top_part(arms: FiniteArms, arm: int, columns: np.ndarray) -> np.ndarray:
+    """Project columns on the arm's top eigenspace, with no matrix for a large system."""
+    if not isinstance(arms, PauliArms):
+        basis = top_eigenspace(arms, arm)
+        return basis.T @ (basis.conj() @ columns)
+    x, z = masks_of(int(arms.codes[arm]))
+    sources = np.arange(arms.dim) ^ x
+    phases = arms.signs[arm] * 1j ** (x & z).bit_count() * (-1.0) ** np.bitwise_count(sources & z)
+    return (columns + phases[:, None] * columns[sources]) / 2
 
 
 def _candidate_for(state: np.ndarray, task: Task) -> _Candidate:

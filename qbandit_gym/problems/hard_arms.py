@@ -28,6 +28,8 @@ def top_eigenspace(arms: FiniteArms, arm: int) -> np.ndarray:
     """Return orthonormal rows that span the states in which `arm` gives its highest reward."""
     if isinstance(arms, ObservableArms):
         return arms.eigenvectors[arm][arms.outcome_of[arm] == arms.outcome_of[arm, -1]]
+    if isinstance(arms, ProjectorArms):
+        return arms.kets[[arm]]
     spectrum = spectrum_of(arms.matrix(arm))
     return spectrum.eigenvectors[-spectrum.multiplicities[-1] :]
 

@@ -45,6 +45,18 @@ def test_finds_the_small_gap_that_troubles_ucb():
     assert found.regret > 0.9 * ladder > 1.5 * simulate("PauliMixed", "ucb", 50, **options).mean()
 
 
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("PauliPure", {"paulis": ["XYZXYZXYZX", "-YYZIXZIYXZ"]}),
+        ("ProjectorsPure", {"dim": 1000, "n_arms": 2}),
+    ],
+)
+def test_finds_large_gaps_in_a_large_system_where_random_states_have_none(name, options):
+    found = worst_case(name, AlwaysFirst, horizon=1, **options, **QUICK)
+    assert found.regret > 0.9 > 10 * simulate(name, AlwaysFirst, horizon=1, **options).mean()
+
+
 def test_the_score_is_fresh_and_can_be_replayed():
     found = worst_case(gym.make("qbandit/PauliMixedHard-v0", horizon=50), "ucb", seed=3, **QUICK)
     again = simulate("PauliMixed", "ucb", 20, seed=3, state=found.state, horizon=50)
