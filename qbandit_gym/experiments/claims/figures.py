@@ -3,7 +3,6 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from qbandit_gym import theory
 from qbandit_gym.experiments.claims.findings import Finding, exponent_of
 from qbandit_gym.experiments.claims.measurement import Panel
 from qbandit_gym.experiments.claims.results import AGENTS
@@ -24,20 +23,24 @@ def figure_of(finding: Finding) -> Figure:
 
 def _draw(ax: Axes, panel: Panel) -> None:
     experiment = panel.experiment
+    sizes = list(enumerate(experiment.sizes))
     for agent, points in panel.regret.items():
         style = style_of(AGENTS.index(agent.partition("(")[0]))
         label = f"{agent}, slope {exponent_of(panel, agent).value:.2f}"
         means, sems, _ = zip(*points)
         draw_band(ax, experiment.sizes, means, sems, label, marker="o", markersize=4, **style)
-    draw_bounds(ax, {size: _bounds(panel, at) for at, size in enumerate(experiment.sizes)})
+        # In the agent's colour, since another agent's line may well pass above it.
+        ceiling = [
+            (size, panel.upper_bound(agent, at)) for at, size in sizes if panel.bites(agent, at)
+        ]
+        if ceiling:
+            ax.plot(
+                *zip(*ceiling), "v", color=style["color"], label="its upper bound, in any state"
+            )
+    draw_bounds(ax, {size: panel.lower_bounds(at) for at, size in sizes})
     ax.set(xscale="log", yscale="log")
     if experiment.variable != "n":
         ax.set_xticks(experiment.sizes, [f"{size:,}" for size in experiment.sizes])
         ax.set_xticks([], minor=True)
     title = f"{experiment.setting}: {experiment.states}"
     finish(ax, title, _AXIS_LABELS[experiment.variable], experiment.metric)
-
-
-def _bounds(panel: Panel, position: int) -> list[theory.Bound]:
-    shown = theory.bounds_to_show(panel.tasks[position], panel.regret, panel.experiment.metric)
-    return panel.lower_bounds(position) + [bound for bound in shown if bound.kind == "upper"]

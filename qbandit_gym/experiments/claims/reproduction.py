@@ -63,14 +63,12 @@ class Reproduction:
         ]
         return f"{_markdown(header, rows)}\n\n{self.table()}"
 
-    def write(self, folder: Path) -> None:
-        """Write claims.csv, measurements.csv, table.md and a figure for each result."""
+    def write_tables(self, folder: Path) -> None:
+        """Write claims.csv, measurements.csv and table.md."""
         _write_csv(folder / "claims.csv", Claim._fields, self.claims)
         points = (row for f in self.findings for p in f.panels for row in _point_rows(f.result, p))
         _write_csv(folder / "measurements.csv", _POINTS, points)
         (folder / "table.md").write_text(f"{self.table()}\n", encoding="utf-8")
-        for finding in self.findings:
-            figure_of(finding).savefig(folder / f"result-{finding.result}.png")
 
 
 def reproduce(
@@ -104,7 +102,7 @@ def reproduce(
     bench = Bench(quick, whole_number("seed", seed, 0), cores // processes, stand_ins)
     folder = None if out is None else _made_folder(Path(out))
 
-    jobs = [joblib.delayed(RESULTS[name])(bench) for name in WORK_ORDER if name in chosen]
+    jobs = [joblib.delayed(_find)(name, bench, folder) for name in WORK_ORDER if name in chosen]
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         done = joblib.Parallel(processes, batch_size=1, return_as="generator_unordered")(jobs)
     hidden = None if progress is None else not progress
@@ -112,12 +110,19 @@ def reproduce(
     labels = {replaced: name_of(contestant) for replaced, contestant in stand_ins.items()}
     reproduction = Reproduction(sorted(bar, key=lambda finding: finding.result), labels)
     if folder:
-        reproduction.write(folder)
+        reproduction.write_tables(folder)
     return reproduction
 
 
+def _find(name: str, bench: Bench, folder: Path | None) -> Finding:
+    finding = RESULTS[name](bench)
+    if folder:
+        figure_of(finding).savefig(folder / f"result-{name}.png")
+    return finding
+
+
 def _made_folder(folder: Path) -> Path:
-    folder = folder.expanduser()
+    folder = folder.expanduser().absolute()  # a reused worker may have another working folder
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
