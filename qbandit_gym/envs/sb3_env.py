@@ -122,7 +122,7 @@ class QuantumBanditVecEnv(VecEnv):
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **keywords: Any
     ) -> list[Any]:
         if method_name == "get_wrapper_attr":
-            return self.get_attr(*args, indices=indices)
+            return self.get_attr(args[0], indices)
         if method_name != "render":
             raise AttributeError(
                 f"These environments are stepped together, and have no {method_name}() of their "

@@ -89,7 +89,7 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         info = self._restart(mask, seeds, states)
         self._started = True
         if seed is not None and not np.iterable(seed):
-            super().reset(seed=int(seed))  # type: ignore[arg-type]
+            super().reset(seed=int(seed))
         if self._waiting is not None:
             still_waiting = self._waiting & ~mask
             self._waiting = still_waiting if still_waiting.any() else None
@@ -147,7 +147,7 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             self._renderers.pop().close()
 
     def __getstate__(self) -> dict[str, Any]:
-        state = vars(self) | {"_renderers": []}
+        state: dict[str, Any] = vars(self) | {"_renderers": []}
         state.pop("_step", None)
         return state
 

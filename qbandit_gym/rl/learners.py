@@ -17,9 +17,11 @@ class PPO(TrainedAcrossStates):
     def defaults(self) -> dict[str, Any]:
         # About 80 updates, in rollouts of at most 12,800 steps.
         n_steps = max(min(self.steps // 78, 12_800) // (8 * self.n_envs), 1) * 8
+        rollout = n_steps * self.n_envs
+        n_batches = next(n for n in (8, 4, 2, 1) if rollout >= 64 * n or n == 1)
         settings = {
             "n_steps": n_steps,
-            "batch_size": max(n_steps * self.n_envs // 8, 8),
+            "batch_size": rollout // n_batches,
             "n_epochs": 4,
             "learning_rate": _falling_from(3e-3),
             "gamma": 0.95,

@@ -13,7 +13,13 @@ from qbandit_gym.checks import InputError
 from qbandit_gym.problems.observations import OBSERVATIONS, observation_slices, observation_space
 from qbandit_gym.problems.task import Task
 from qbandit_gym.rl.policy import Actor, Policy
-from qbandit_gym.rl.saved import find_statistics, load_model, load_statistics, saw_normalised
+from qbandit_gym.rl.saved import (
+    find_statistics,
+    load_model,
+    load_statistics,
+    saw_changed,
+    saw_normalised,
+)
 
 
 class ModelPolicy(Policy):
@@ -39,12 +45,15 @@ class ModelPolicy(Policy):
         if vec_normalize is None and saw_normalised(history):
             vec_normalize = find_statistics(self.name, path)
         self._statistics = None if vec_normalize is None else load_statistics(vec_normalize)
+        self._lacks_wrapper = vec_normalize is None and saw_changed(history)
         self._model, self._deterministic = model, bool(deterministic)
 
     def _actor(self, task: Task, seeds: np.ndarray) -> Actor:
         self._check_spaces(task)
         network = getattr(self._model, "policy", self._model)
-        is_sb3 = hasattr(network, "squash_output")
+        # Anyone else's `predict` may change the network's actions, so it does its own sampling.
+        library = getattr(self._model.predict, "__module__", None) or ""
+        is_sb3 = library.startswith(("stable_baselines3.", "sb3_contrib."))
         head = getattr(getattr(network, "actor", network), "action_dist", None) if is_sb3 else None
         rounds, state = itertools.count(), None
 
@@ -84,6 +93,11 @@ class ModelPolicy(Policy):
                     f"observations of shape {shape}, but this environment gives "
                     f"{shapes[task.observation]}. {fitting[0] if fitting else remedy}"
                 )
+        if self._lacks_wrapper:
+            raise InputError(
+                f"{self.name} was trained behind a wrapper that changes observations, which would "
+                "be skipped here. Apply the change and call predict in a Policy(fn)."
+            )
 
 
 def _sample(law: Any, is_squashed: bool, seeds: np.ndarray, played: int) -> np.ndarray:

@@ -82,7 +82,7 @@ class Learner(ABC):
         own = [name for name in inspect.signature(type(self)).parameters if name != "settings"]
         theirs = [n for n in inspect.signature(self._class).parameters if n not in _OURS_TO_SET]
         known_options(self.name, settings, own[1:] + theirs)
-        self.settings = {"device": "cpu"} | self.defaults() | settings
+        self.settings: dict[str, Any] = {"device": "cpu"} | self.defaults() | settings
         for name in self.settings.keys() & _COUNTS:
             self.settings[name] = whole_number(name, self.settings[name], 1)
         rows = self.settings.get("buffer_size") or n_envs * self.settings["n_steps"]
@@ -152,27 +152,29 @@ class TrainedAcrossStates(Learner):
         self.deterministic = deterministic
         self.train_on = one_of("train_on", train_on, ("class", "env"))
         self._configure(settings, self.n_envs)
-        self._trained: tuple[Task, int, Any] | None = None
+        self._trained: tuple[Any, Any] = None, None  # what it was trained on, and the model
 
     def train(self, task: Task, seed: int, progress: bool | None = False) -> Any:
-        """Return the model for an experiment. It is kept, for trials that come in parts."""
+        """Return the model for an experiment. It is kept, for trials that differ only in their states."""
         from qbandit_gym.rl.training import train_across_states
 
-        if self._trained is None or self._trained[:2] != (task, seed):
-            is_fixed = isinstance(task.source, ListedStates) and len(task.source.states) == 1
-            on_class = self.train_on == "class" or is_fixed
-            lessons = task.with_source(task.state_class if on_class else task.source)
-            lessons = lessons.with_horizon(self.train_horizon)
-            disable = None if progress is None else not progress
-            label = f"training {self.name}"
+        is_fixed = isinstance(task.source, ListedStates) and len(task.source.states) == 1
+        source = task.state_class if self.train_on == "class" or is_fixed else task.source
+        key = (task.problem, task.observation, source, seed)
+        if self._trained[0] != key:
+            lessons = task.with_source(source).with_horizon(self.train_horizon)
             with tqdm(
-                desc=label, unit=" steps", unit_scale=True, leave=False, disable=disable
+                desc=f"training {self.name}",
+                unit=" steps",
+                unit_scale=True,
+                leave=False,
+                disable=None if progress is None else not progress,
             ) as bar:
                 model = train_across_states(
                     self._build, lessons, self.n_envs, self.steps, seed, bar
                 )
-            self._trained = task, seed, model
-        return self._trained[2]
+            self._trained = key, model
+        return self._trained[1]
 
     def play_trial(self, trial: Trial, workers: int = 1) -> None:
         model = self.train(trial.task, trial.seed, trial.progress)
@@ -193,18 +195,20 @@ class LearningOnline(Learner):
         super().__init__(problem)
         horizon = self.problem.horizon
         self.steps = horizon if steps is None else min(whole_number("steps", steps, 0), horizon)
+        self._never_stops = steps is None
         self._configure(settings, 1)
 
     def play_trial(self, trial: Trial, workers: int = 1) -> None:
         from qbandit_gym.rl.training import learn_online
 
-        runs = len(trial.seeds)
+        runs, horizon = len(trial.seeds), trial.task.problem.horizon
+        steps = horizon if self._never_stops else min(self.steps, horizon)
         parts = [trial.part(run, run + 1) for run in range(runs)]
-        workers = min(workers, runs) if runs * self.steps >= _ROUNDS_WORTH_PROCESSES else 1
+        workers = min(workers, runs) if runs * steps >= _ROUNDS_WORTH_PROCESSES else 1
         # Processes, since Stable-Baselines3 draws from global generators that threads would share.
         with joblib.parallel_config("loky", inner_max_num_threads=1, max_nbytes=None):
             finished = joblib.Parallel(workers, return_as="generator")(
-                joblib.delayed(learn_online)(self._build, self.steps, part) for part in parts
+                joblib.delayed(learn_online)(self._build, steps, part) for part in parts
             )
         for done, part in zip(finished, parts):
             for field in ("regret", "trace_regret", "played"):

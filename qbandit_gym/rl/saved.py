@@ -46,10 +46,18 @@ def saw_normalised(attributes: Mapping[str, Any]) -> bool:
 
     A `.zip` does not record the wrapper, but it does hold the last observations.
     """
-    last, original = attributes.get("_last_obs"), attributes.get("_last_original_obs")
-    is_off_policy = "buffer_size" in attributes  # these keep `original` even without the wrapper
-    if original is None or last is None:
-        return original is not None and not is_off_policy
+    if attributes.get("_last_original_obs") is None:
+        return False
+    if attributes.get("_last_obs") is None:
+        return "buffer_size" not in attributes  # off-policy models keep an original in any case
+    return saw_changed(attributes)
+
+
+def saw_changed(attributes: Mapping[str, Any]) -> bool:
+    """Tell whether a model's last observations are ones that no quantum bandit gives."""
+    last = attributes.get("_last_obs")
+    if not isinstance(last, np.ndarray):
+        return False
     # A true observation begins with the last action: zeros, a unit ket, or binary digits as ±1.
     space = attributes["action_space"]
     size = space.shape[0] if space.shape else max(1, (int(space.n) - 1).bit_length())

@@ -103,7 +103,7 @@ def test_the_budget_is_nearly_used_never_exceeded_and_spent_once(learner, name):
     whole = play(task, built.play_trial, learner, runs=5, seed=0)
     part = play(task, built.play_trial, learner, runs=2, seed=0, first_run=3)
     np.testing.assert_array_equal(part.regret, whole.regret[3:])
-    assert built.train(task, seed=0) is model
+    assert built.train(task.with_source(task.source), seed=0) is model
 
 
 @pytest.mark.parametrize("learner", ["ppo-online", "ppo-online(steps=10)", "dqn-online(steps=0)"])
@@ -135,8 +135,8 @@ def test_training_shows_progress_when_the_experiment_does(progress, capsys, tmp_
 
 
 def test_by_name_on_the_command_line(capsys):
-    arguments = ["run", "PauliPure", "--agents", "ppo(steps=64),dqn-online", "--runs", "2", "--horizon", "8"]
-    assert main(arguments) == 0
+    command = "run PauliPure --agents ppo(steps=64),dqn-online --runs 2 --horizon 8"
+    assert main(command.split()) == 0
     table = capsys.readouterr().out
     assert "ppo(steps=64)" in table and "dqn-online" in table
 
@@ -155,6 +155,13 @@ def test_training_episodes_are_short(name, options, settings, rounds):
     envs = learners.PPO(task.problem, steps=0, **settings).train(task, 0).get_env()
     assert envs.problem.horizon == rounds
     assert (envs.get_attr("task")[0].source is task.source) or "Hard" not in name
+
+
+@pytest.mark.parametrize("horizon", [5, 30])
+def test_a_built_learner_plays_another_horizon(horizon):
+    learner = learners.OnlineDQN(make_problem("PauliPure", horizon=10))
+    result = simulate("PauliPure", learner, runs=2, workers=1, horizon=horizon)
+    assert (np.diff(result.regret) >= 0).all() and result.regret[:, -1].all()
 
 
 def test_settings_reach_the_algorithm():

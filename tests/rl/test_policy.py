@@ -11,6 +11,7 @@ import torch
 from scipy.stats import ks_2samp
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
+from gymnasium.wrappers import TransformObservation
 from plain import make
 from qbandit_gym import InputError, Policy, compare, make_sb3_vec, simulate
 
@@ -171,6 +172,20 @@ def test_a_model_that_saw_raw_observations_ignores_a_stray_pickle(algorithm, nam
     (tmp_path / "vec_normalize.pkl").write_bytes(b"")
     study = compare(name, {"live": model, "saved": tmp_path / "model.zip"}, runs=3, **SMALL)
     np.testing.assert_array_equal(study["live"].regret, study["saved"].regret)
+
+
+def test_a_model_that_needs_another_wrapper_is_refused():
+    env = TransformObservation(make("PauliPure"), lambda row: row / 2, None)
+    with pytest.raises(InputError, match="behind a wrapper"):
+        simulate("PauliPure", sb3.A2C("MlpPolicy", env).learn(5))
+
+
+def test_a_predict_of_ones_own_around_a_network_is_not_bypassed():
+    class AlwaysZ(sb3.PPO):
+        def predict(self, observation, **options):
+            return 0 * super().predict(observation, **options)[0] + 2, None
+
+    assert simulate("PauliPure", untrained(AlwaysZ, "PauliPure"), state=[1, 0], **SMALL).mean() == 0
 
 
 def test_a_model_for_something_else_is_refused(tmp_path):
