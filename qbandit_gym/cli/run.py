@@ -88,12 +88,20 @@ def _compare_into(
 ) -> "tuple[Outcome, Study]":
     """Do what `compare` does, as a sweep of one setting."""
     from qbandit_gym.experiments.comparison import Study, labelled
+    from qbandit_gym.experiments.contestants import player_for
     from qbandit_gym.experiments.simulation import check_runs
     from qbandit_gym.experiments.sweeps.loading import latest_results
 
     check_runs(task, runs, seed, workers)
     grid = {key: [value] for key, value in options.items() if key != "render_mode"}
     agents = [{"name": name, "label": label} for label, name in labelled(names, [task]).items()]
+    for name in names or ():  # one that was asked for by name is refused, not skipped
+        try:
+            player_for(name, task.problem)
+        except InputError:
+            raise
+        except Exception:
+            continue  # the sweep reports it, after playing the others
     table = {"env": task.name, "grid": grid, "agents": agents, "runs": runs, "seed": seed}
     outcome = sweep_into(out, table, workers=workers, keep=True)
     return outcome, Study(latest_results(outcome, task))

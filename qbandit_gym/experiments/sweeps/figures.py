@@ -32,8 +32,10 @@ def curves(contest: Contest, stored: Mapping[str, Stored], metric: str, styles: 
     for agent, own in stored.items():
         samples = getattr(own, metric)
         mean, error = samples.mean(axis=0), standard_error(samples)
-        style = styles[agent] | ({"marker": "o"} if len(own.rounds) == 1 else {})
-        plots.draw_band(ax, own.rounds, mean, error, _short(agent), **style)
+        shown = mean > 0 if mean.any() else slice(None)  # zero has no place on a log axis
+        style = styles[agent] | ({"marker": "o"} if len(mean[shown]) == 1 else {})
+        label = _short(agent) + ("" if mean.any() else " (no regret)")
+        plots.draw_band(ax, own.rounds[shown], mean[shown], error[shown], label, **style)
     plots.draw_bounds(ax, {contest.setting["horizon"]: contest.bounds(metric)})
     return _finished(ax, contest.name(), "round", metric)
 
@@ -54,10 +56,11 @@ def spread(contest: Contest, stored: Mapping[str, Stored], styles: Styles) -> Fi
         ax.plot(median, row, "|", color="black", markersize=12)
         ax.plot(finals[agent].mean(), row, "D", color="black", markerfacecolor="white", ms=5)
     everything = np.concatenate(list(finals.values()))
-    if (typical := np.percentile(everything, 10)) > 0 and everything.max() > 30 * typical:
+    typical = np.percentile(everything[everything > 0], 10) if everything.any() else 0
+    if everything.max() > 30 * typical:
         ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(typical)), linscale=0.5)
-        ax.set_xlim(0.8 * everything.min(), 1.2 * everything.max())
-    ax.set_xlabel("final regret: range, 1st to 99th percentile, quartiles, median (|) and mean (◇)")
+        ax.set_xlim(0.8 * everything.min() or -typical / 20, 1.2 * everything.max())
+    ax.set_xlabel("final regret\n(range, 1st to 99th percentile, quartiles, median |, mean ◇)")
     return ax.figure  # type: ignore[return-value]
 
 
@@ -72,11 +75,12 @@ def ranking(contest: Contest, ranked: Sequence[Standing], styles: Styles) -> Fig
         ax.plot([excess.low, excess.high], [row, row], color=colour, marker="|", markersize=8)
         fill = colour if excess.is_significant else "white"
         ax.plot(excess.mean, row, "o", color=colour, markerfacecolor=fill)
-    finest = np.nanmax([excesses[0].mean, excesses[0].high])
-    if finest > 0 and excesses[-1].mean > 30 * finest:
-        ax.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(finest)))
+    # Linear around the leader's close rivals, and logarithmic out to those far behind.
+    close = max(ranked[0].mean, excesses[-1].mean / 1e4, *(-each.low for each in excesses))
+    if excesses[-1].mean > 30 * close:
+        ax.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(close)))
         ax.autoscale_view()
-    ax.set_xlabel("regret above the leader's (paired 95% interval; hollow: not significant)")
+    ax.set_xlabel("regret above the leader's\n(paired 95% interval; hollow: not significant)")
     return ax.figure  # type: ignore[return-value]
 
 
@@ -133,7 +137,7 @@ def _axes() -> Axes:
 
 def _axes_with_rows(agents: Sequence[str], title: str) -> Axes:
     ax = _axes()
-    ax.figure.set_figheight(min(1.3 + 0.3 * len(agents), 60))  # type: ignore[union-attr]
+    ax.figure.set_figheight(min(1.5 + 0.3 * len(agents), 60))  # type: ignore[union-attr]
     ax.set_yticks(range(len(agents)), [plots.plain(_short(agent)) for agent in agents])
     ax.set(ylim=(len(agents) - 0.4, -0.6), title=plots.plain(_wrapped(title)))
     ax.grid(axis="x", alpha=0.25)
@@ -147,8 +151,6 @@ def _finished(ax: Axes, title: str, x_label: str, metric: str) -> Figure:
         drawn = np.concatenate([line.get_ydata() for line in ax.lines])
         ax.set_ylim(bottom=drawn[drawn > 0].min() / 1.6)
     plots.finish(ax, _wrapped(title), x_label, metric)
-    for text in ax.get_legend().get_texts():  # type: ignore[union-attr]
-        text.set_text(textwrap.fill(text.get_text(), 38, break_long_words=False))
     return ax.figure  # type: ignore[return-value]
 
 

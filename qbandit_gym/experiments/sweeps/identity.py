@@ -41,11 +41,13 @@ class Code:
 
 def code_of(subject: Any) -> Code:
     """Identify a contestant, or a value that JSON cannot hold, in the same way in any process."""
+    hasher = _Hasher()
     if isinstance(subject, registry.Named):  # its options are settings, and are filed as such
+        named_in = subject.name.rpartition(":")[0]  # it may be defined in another module
+        hasher.modules.add(named_in.removeprefix("./").removesuffix(".py").replace("/", "."))
         subject = registry.find(subject.name)
     if isinstance(subject, Path):
         subject = list(files_of_model(subject).values())
-    hasher = _Hasher()
     try:
         contents = hasher.hash(subject)
     except Exception as error:
@@ -55,7 +57,7 @@ def code_of(subject: Any) -> Code:
         ) from None
     home = getattr(subject, "__module__", None) or ""
     is_code = isinstance(subject, type | types.FunctionType)
-    names = modules_behind(hasher.modules, home.partition(".")[0] if is_code else "")
+    names = modules_behind(filter(None, hasher.modules), home.partition(".")[0] if is_code else "")
     modules = {name: digest_of_module(name) for name in names}
     return Code(digest_of([contents, modules, qbandit_gym.__version__]), modules)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,20 +30,24 @@ class Score:
 
     @property
     def influence(self) -> np.ndarray:
-        """What each run adds to the error of `share`, to first order."""
-        return (self.regret - self.share * self.baseline) / self.baseline.mean()
+        """What each run adds to the relative error of `share`, to first order."""
+        return self.regret / self.regret.mean() - self.baseline / self.baseline.mean()
 
 
 def mean_share(scores: Sequence[Score]) -> tuple[float, float]:
-    """Return the mean share over problems, and its standard error.
+    """Return the geometric mean of the shares, and its standard error.
 
+    A plain mean would be decided by the hard problems, where every share is close to 1.
     Run i has the same seed in every problem, so errors are added run by run, not in quadrature.
     """
+    if not all(score.share for score in scores):
+        return 0.0, 0.0
     total = np.zeros(max(len(score.regret) for score in scores))
     for score in scores:
         total[: len(score.regret)] += score.influence / len(score.regret)
     error = float(standard_error(total)) * len(total) / len(scores)
-    return float(np.mean([score.share for score in scores])), error
+    mean = statistics.geometric_mean(score.share for score in scores)
+    return mean, mean * error
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +85,7 @@ def tables(contests: Sequence[Contest]) -> list[Table]:
         for agent in best_first("Finite arms", "Rank1")
     ]
     header = ["Agent", *(f"{name} ({len(group)})" for name, group in groups.items()), "Played"]
-    found = [Table("Mean share of random play's regret, in %", header, overall)]
+    found = [Table("Share of random play's regret, in % (geometric mean)", header, overall)]
     for name in ("Finite arms", "Rank1"):
         for start in range(0, len(groups[name]), 5):
             group = groups[name][start : start + 5]
@@ -124,7 +129,7 @@ def _cell(score: Score | None) -> str:
 
 
 def _percent(share: float, sem: float) -> str:
-    return f"{100 * share:.1f}" + (f" ± {100 * sem:.1f}" if sem > 0 else "")
+    return f"{100 * share:.2f}" + (f" ± {100 * sem:.2f}" if sem > 0 else "")
 
 
 def _escaped(text: str) -> str:

@@ -80,7 +80,8 @@ class Plan:
                 ) from error
             is_named = isinstance(subject, registry.Named)
             options = self.describer.describe_all(subject.options if is_named else {})
-        name = _own_name(subject.name) if is_named else None
+        name = subject.name if is_named else None
+        name = registry.canonical(name) if name and ":" not in name else name
         about = {"agent": entry.label, "agent_name": name, "agent_options": options}
         return about | {"code": code.digest}, code
 
@@ -162,11 +163,6 @@ class Plan:
             check_runs(task, record["runs"], record["seed"], 1)
         self._at_once[entry] = at_once or self._at_once.get(entry, False)
         return None
-
-
-def _own_name(name: str) -> str:
-    """Return an agent's name as it is registered, however it was typed."""
-    return name if ":" in name else getattr(registry.find(name), "name", name)
 
 
 def _grid_hint(options: dict[str, Any]) -> str:

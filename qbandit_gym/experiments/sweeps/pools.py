@@ -117,6 +117,10 @@ class Processes(_Elsewhere):
     def close(self, unfinished: bool) -> None:
         with self._warnings:
             self._executor.shutdown(kill_workers=unfinished)
+        # An exit straight after Ctrl-C would report the semaphores of its queue as leaked.
+        for thread in threading.enumerate():
+            if thread.name == "QueueFeederThread":
+                thread.join(0.3)
 
 
 @contextlib.contextmanager
@@ -154,7 +158,7 @@ class RayCluster(_Elsewhere):
         if self._is_ours:
             try:
                 ray.init(address, logging_level=logging.ERROR)
-            except (ConnectionError, ValueError) as error:
+            except (ConnectionError, RuntimeError, ValueError) as error:
                 raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
         self.deaths = (ray.exceptions.WorkerCrashedError, ray.exceptions.NodeDiedError)
         self._remote = ray.remote(num_cpus=1, max_retries=3)(compute_parcel)

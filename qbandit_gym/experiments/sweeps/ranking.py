@@ -28,7 +28,7 @@ class Difference:
 
 @dataclasses.dataclass(frozen=True)
 class Standing:
-    """An agent's place. `rank` is one more than the number that are significantly better."""
+    """An agent's place by mean regret. It may owe its place among its `ties` to luck."""
 
     agent: str
     rank: int
@@ -52,17 +52,16 @@ def standings(finals: Mapping[str, np.ndarray]) -> list[Standing]:
     order = sorted(finals, key=lambda agent: finals[agent].mean())
     risk = (1 - CONFIDENCE) / max(math.comb(len(order), 2), 1)
     ranked = []
-    for agent in order:
+    for rank, agent in enumerate(order, 1):
         own = finals[agent]
         width = float(stdtrit(len(own) - 1, 1 - risk / 2))
         differences = []
         for other in (other for other in order if other != agent):
             excess = own - finals[other]
-            mean = float(excess.mean())
             # Sums of the same gaps in another order differ by rounding, which is no difference.
-            margin = width * float(standard_error(excess)) + 1e-9 * abs(float(own.mean()))
+            excess[np.abs(excess) <= 1e-9 * np.maximum(own, finals[other])] = 0
+            mean, margin = float(excess.mean()), width * float(standard_error(excess))
             differences.append(Difference(other, mean, mean - margin, mean + margin))
-        rank = 1 + sum(difference.low > 0 for difference in differences)
         figures = own.mean(), standard_error(own), np.quantile(own, 0.99)
         mean, sem, p99 = map(float, figures)
         ranked.append(Standing(agent, rank, len(own), mean, sem, p99, differences))

@@ -89,7 +89,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _grid(raw: Any, source: str, folder: Path, extra: list[Entry], runs: int | None) -> Grid:
     shared = _with_axes(_table(raw, (*_STUDY_KEYS, *_BLOCK_KEYS)), "", folder)
     seed = whole_number("seed", shared.get("seed", 0), 0, 2**63 - 1)
-    title = str(shared.get("title") or Path(source).stem or "Study")
+    title = str(shared.get("title") or Path(source).stem)
     blocks = []
     for number, problem in enumerate(_listed("problems", shared.get("problems", {})), 1):
         key = f"problems #{number}" if "problems" in shared else ""

@@ -136,10 +136,13 @@ class _Gallery:
         folder.mkdir(exist_ok=True)
 
     def add(self, figure: "Figure", subject: str, kind: str, key: Any) -> Picture:
+        import matplotlib
+
         words = re.findall(r"[A-Za-z0-9_]+", f"{subject[:70]} {kind}")
         stem = "-".join([*words, digest_of([subject, kind, key])[:8]])
         self._stems.add(stem)
-        with warnings.catch_warnings():
+        # Many journals refuse Matplotlib's default Type 3 fonts.
+        with warnings.catch_warnings(), matplotlib.rc_context({"pdf.fonttype": 42}):
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the page has the name as text
             figure.savefig(self._folder / f"{stem}.png")
             figure.set_layout_engine("none")  # it is laid out now, and that is half the work

@@ -82,7 +82,7 @@ def sweep(
 
 
 def _write_index(folder: Folder, plan: Plan, keep: bool) -> None:
-    heading = {"title": plan.grid.title, "suite": plan.grid.suite}
+    heading = {"title": plan.grid.title or folder.path.resolve().name, "suite": plan.grid.suite}
     records = plan.records()
     if keep and folder.has_index:
         heading = folder.heading() | {"suite": None}

@@ -1,4 +1,6 @@
 import io
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +8,8 @@ import pytest
 import qbandit_gym
 from qbandit_gym import InputError, load, simulate
 from qbandit_gym.envs.ids import DESCRIPTIONS
+from qbandit_gym.experiments.sweeps.folder import Folder
+from qbandit_gym.experiments.sweeps.planning import Plan
 from qbandit_gym.experiments.sweeps.reading import read_grid
 
 START = 'env = "PauliPure"\nhorizon = 20\nruns = 3\n'
@@ -143,6 +147,14 @@ def test_a_pickle_in_an_npy_file_is_refused(desk):
     (desk.path / "state.npy").write_bytes(saved.getvalue())
     with pytest.raises(InputError, match="not an array of numbers"):
         desk.sweep(state="state.npy")
+
+
+@pytest.mark.parametrize(
+    "study", ["standard", *sorted(Path(__file__).parents[3].glob("benchmarks/sweeps/*.toml"))]
+)
+def test_the_files_that_we_ship_pass_every_check(desk, study):
+    with tempfile.TemporaryFile("w+") as spool:
+        assert sum(1 for _ in Plan(read_grid(study), Folder("out"), spool).cells()) > 20
 
 
 def test_the_standard_suite_has_each_id_once_and_every_bandit_agent():

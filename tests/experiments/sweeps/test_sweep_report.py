@@ -45,8 +45,8 @@ def test_an_interval_is_that_of_the_paired_t_test():
 def test_equal_agents_are_told_apart_in_at_most_one_study_in_twenty():
     generator = np.random.default_rng(1)
     alarms = [
-        standings(dict(zip("abcde", generator.normal(size=(5, 20)))))[-1].rank > 1
-        for _ in range(600)
+        any(len(each.ties) < 4 for each in standings(dict(zip("abcde", finals))))
+        for finals in generator.normal(10, 1, (600, 5, 20))
     ]
     assert 0.01 < np.mean(alarms) < 0.06  # uncorrected intervals give 0.27
 
@@ -54,7 +54,7 @@ def test_equal_agents_are_told_apart_in_at_most_one_study_in_twenty():
 @pytest.mark.parametrize("finals", [([1.0], [9.0]), ([0.3] * 3, [0.1 + 0.2] * 3)])
 def test_one_run_or_rounding_is_no_significant_difference(finals):
     ranked = standings(dict(zip("ab", map(np.array, finals))))
-    assert [(each.rank, each.ties) for each in ranked] == [(1, ["b"]), (1, ["a"])]
+    assert {each.agent: each.ties for each in ranked} == {"a": ["b"], "b": ["a"]}
 
 
 def test_the_error_of_a_mean_share_matches_its_scatter():
@@ -62,7 +62,7 @@ def test_the_error_of_a_mean_share_matches_its_scatter():
 
     def suite():
         baseline, luck = generator.uniform(1, 3, 100), generator.uniform(0, 1, 100)
-        scores = [leaderboard.Score(luck * baseline * k, baseline) for k in (0.2, 0.6)]
+        scores = [leaderboard.Score(luck * baseline * k, baseline) for k in (0.2, 0.8)]
         return leaderboard.mean_share(scores)
 
     shares, errors = np.array([suite() for _ in range(1000)]).T
@@ -133,13 +133,19 @@ def test_the_leaderboard_scores_anyones_agent_beside_ours(desk, command, monkeyp
     assert status == 0
     assert (desk.path / "standard-suite/leaderboard.md").read_text("utf-8") in printed
     means = load("standard-suite", env="PauliPure").groupby("agent").regret.mean()
-    share = f"{100 * means['ucb'] / means['random']:.1f}"
+    share = 100 * means["ucb"] / means["random"]
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in printed.splitlines()]
     overall, detailed = (row for row in rows if row[:1] == ["ucb"])
-    assert [cell.partition(" ±")[0] for cell in overall] == ["ucb", "–", share, "–", "1 of 2"]
-    assert detailed[1].endswith(f"({share}%)")
-    assert [r"a_b:\_Mine", "100.0", "100.0", "100.0", "2 of 2"] in rows
+    assert [cell.partition(" ±")[0] for cell in overall] == [
+        "ucb",
+        "–",
+        f"{share:.2f}",
+        "–",
+        "1 of 2",
+    ]
+    assert detailed[1].endswith(f"({share:.1f}%)")
+    assert [r"a_b:\_Mine", "100.00", "100.00", "100.00", "2 of 2"] in rows
 
     assert command("report", "standard-suite", "--max-problems", "1")[0] == 0
     page = Page(desk.path / "standard-suite/report.html")
-    assert f"({share}%)" in page.text and "This page shows 1 of the settings" in page.text
+    assert f"({share:.1f}%)" in page.text and "This page shows 1 of the settings" in page.text

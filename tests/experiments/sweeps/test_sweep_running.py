@@ -2,6 +2,7 @@ import csv
 import importlib
 import json
 import os
+import subprocess
 import sys
 
 import numpy as np
@@ -161,6 +162,23 @@ def test_code_from_a_script_is_known_by_what_it_does():
     assert len({*digests(arm=0, runs=5), *digests(arm=1, runs=5)}) == 8
 
 
+def test_code_has_the_same_digest_in_another_process():
+    script = SCRIPT.format(arm=0, runs=5) + (
+        "from qbandit_agents import UCB\n"
+        "from qbandit_gym import make_problem\n"
+        "from qbandit_gym.experiments.sweeps.identity import code_of\n"
+        "subjects += [UCB(make_problem('PauliPure')), functools.partial(UCB, sigma=2)]\n"
+        "print(*(code_of(subject).digest for subject in subjects))"
+    )
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed}
+        )
+        for seed in "12"
+    )
+    assert first == second and len(set(first.split())) == 6
+
+
 LEARNER = """
 trials = []
 class Learner:
@@ -312,7 +330,7 @@ def test_run_writes_the_same_format_and_adds_to_it(desk, command):
         ("run PauliPure --set n_qubits", "key=value"),
         ("run PauliPure --set dim=2 --set dim=2", "twice"),
         ("run PauliPure --set n_qubits=1,2 --out out", "whole number"),
-        ("run Rank1Pure --agents ucb --out out", "finite list of arms"),
+        ("run Rank1Pure --agents random,ucb --out out", "finite list of arms"),
         ("sweep study.toml", "--out is missing"),
         ("sweep absent.toml --out out", "No such file"),
         ("sweep standard --out out --ray nowhere", "not HOST:PORT"),
