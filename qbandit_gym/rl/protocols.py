@@ -155,7 +155,7 @@ class TrainedAcrossStates(Learner):
         self._trained: tuple[Any, Any] = None, None  # what it was trained on, and the model
 
     def train(self, task: Task, seed: int, progress: bool | None = False) -> Any:
-        """Return the model for an experiment. It is kept, for trials that differ only in their states."""
+        """Return the model for an experiment. It is kept until it needs other training."""
         from qbandit_gym.rl.training import train_across_states
 
         is_fixed = isinstance(task.source, ListedStates) and len(task.source.states) == 1

@@ -8,10 +8,10 @@ import pytest
 import sb3_contrib
 import stable_baselines3 as sb3
 import torch
+from gymnasium.wrappers import TransformObservation
 from scipy.stats import ks_2samp
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
-from gymnasium.wrappers import TransformObservation
 from plain import make
 from qbandit_gym import InputError, Policy, compare, make_sb3_vec, simulate
 
