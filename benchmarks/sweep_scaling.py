@@ -78,7 +78,7 @@ def compare_sizes(folder: Path, cells: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=30, help="length of the one-worker sweep")
+    parser.add_argument("--seconds", type=float, default=40, help="length of the one-worker sweep")
     parser.add_argument("--cells", type=int, default=10_000, help="a multiple of 1,000")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -20,7 +20,6 @@ from qbandit_gym.experiments.sweeps.pieces import Piece
 from qbandit_gym.experiments.sweeps.settings import Record
 from qbandit_gym.problems.task import Task
 
-_ROUNDS_TO_TIME = 2000
 _LIBRARIES = ("numpy", "numba", "scipy", "gymnasium", "torch", "stable_baselines3")
 
 
@@ -75,7 +74,7 @@ def _play(job: Job) -> Computed:
         # A run may depend on its place in a batch, so batches start where they would in one go.
         first, count = 0, job.runs.stop
     else:
-        first, count = job.runs.start, _ROUNDS_TO_TIME // record["horizon"] + 1
+        first, count = job.runs.start, 1  # the first run tells how many more fit
     results: list[Result] = []
     run, deadline = first, time.perf_counter() + job.seconds
     while count := min(count, job.runs.stop - run):

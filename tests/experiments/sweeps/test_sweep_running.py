@@ -20,6 +20,12 @@ from qbandit_gym.experiments.sweeps.pieces import DamagedPiece, read_piece
 from qbandit_gym.registry import Named
 
 
+@pytest.fixture(autouse=True)
+def pieces_do_not_depend_on_the_clock(monkeypatch):
+    monkeypatch.setattr(scheduling, "_SECONDS_TO_TIME", 1e6)
+    monkeypatch.setattr(scheduling, "SECONDS_A_PIECE", 1e6)
+
+
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(scheduling, "_MAX_RUNS_A_PIECE", 2)
@@ -42,6 +48,13 @@ def test_pieces_join_into_what_simulate_gives(desk, small_pieces, env, agent):
     np.testing.assert_array_equal(table, direct.regret)
     if direct.trace_regret is not None:
         np.testing.assert_array_equal(np.stack(runs.trace_regret_curve), direct.trace_regret)
+
+
+def test_a_run_that_outlasts_a_piece_is_saved_by_itself(desk, monkeypatch):
+    monkeypatch.setattr(scheduling, "_SECONDS_TO_TIME", 0)
+    monkeypatch.setattr(scheduling, "SECONDS_A_PIECE", 0)
+    desk.sweep(runs=3)
+    assert [path.stem for path in desk.pieces()] == ["runs-0-0", "runs-1-1", "runs-2-2"]
 
 
 def test_a_piece_is_plain_numpy_and_json(desk):
