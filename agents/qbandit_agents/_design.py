@@ -6,16 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qbandit_agents._linear_model import NEGLIGIBLE
-from qbandit_agents._rows import (
-    Rows,
-    add_multiple,
-    dot,
-    first_best,
-    keep_small,
-    padded,
-    padded_zeros,
-)
+from qbandit_agents._rows import Rows, add_multiple, dot, first_best, padded, padded_zeros
 from qbandit_gym._compiled import compiled
+from qbandit_gym._compiled.hints import keep_small
 
 
 @compiled

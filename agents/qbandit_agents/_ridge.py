@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qbandit_agents._linear_model import readout_bias, surest_best, unbiased_values
-from qbandit_agents._rows import Rows, add_multiple, dot, keep_small, padded, padded_zeros
+from qbandit_agents._rows import Rows, add_multiple, dot, padded, padded_zeros
 from qbandit_gym._compiled import Size, compiled, fixed_if, size_of
+from qbandit_gym._compiled.hints import keep_small
 from qbandit_gym._compiled.lanes import WIDTH
 from qbandit_gym.checks import real_number
 from qbandit_gym.problems.problem import Problem

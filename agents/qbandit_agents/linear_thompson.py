@@ -20,10 +20,11 @@ from qbandit_agents._ridge import (
     new_ket_ridge,
     surest_arm,
 )
-from qbandit_agents._rows import add_multiple, first_best, held, padded_zeros
+from qbandit_agents._rows import add_multiple, first_best, padded_zeros
 from qbandit_agents._tallies import Tallies, new_tallies, surest_best_arm
 from qbandit_agents.base import Agent
 from qbandit_gym._compiled import compiled, size_of
+from qbandit_gym._compiled.hints import held
 from qbandit_gym._compiled.lanes import WIDTH, load, store
 from qbandit_gym._compiled.random import normal
 from qbandit_gym.checks import real_number

@@ -27,12 +27,13 @@ from qbandit_agents._ridge import (
     new_ket_ridge,
     surest_arm,
 )
-from qbandit_agents._rows import first_best, held, padded_zeros, plus_product, roots
+from qbandit_agents._rows import first_best, padded_zeros
 from qbandit_agents._tallies import Tallies, new_tallies, surest_best_arm
 from qbandit_agents._tournament import Tournament, new_tournament
 from qbandit_agents.base import Agent
 from qbandit_gym._compiled import compiled
-from qbandit_gym._compiled.lanes import WIDTH, load, repeated, store
+from qbandit_gym._compiled.hints import held
+from qbandit_gym._compiled.lanes import WIDTH, load, plus_product, repeated, roots, store
 from qbandit_gym.checks import InputError, real_number, whole_number
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.problem import Problem

@@ -14,9 +14,10 @@ from qbandit_agents._linear_model import (
     surest_best,
     unbiased_values,
 )
-from qbandit_agents._rows import first_best, keep_small, padded_zeros
+from qbandit_agents._rows import first_best, padded_zeros
 from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_gym._compiled import compiled
+from qbandit_gym._compiled.hints import keep_small
 from qbandit_gym.checks import real_number
 from qbandit_gym.problems.problem import Problem
 

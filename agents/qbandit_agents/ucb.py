@@ -3,31 +3,20 @@
 import math
 from typing import Any, NamedTuple
 
-from qbandit_agents._tallies import Tallies, new_tallies, surest_best_arm
-from qbandit_agents._tournament import Tournament, new_tournament
+from qbandit_agents._index_policy import IndexPolicy, new_index_policy
+from qbandit_agents._tallies import surest_best_arm
 from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_gym._compiled import compiled
 from qbandit_gym.checks import real_number
 
 
 @compiled
-class UCBState(NamedTuple):
-    tallies: Tallies
-    indices: Tournament
+class UCBRule(NamedTuple):
     width: float  # 2σ²·log(1/δ)
 
-    def start(self, run: int, key: Any) -> None:
-        self.tallies.clear(run)
-        self.indices.fill(run, 1e300)
-
-    def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
-        return self.indices.winner(run), 1
-
-    def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
-        pulls, total = self.tallies.add(run, arm, outcome, count)
+    def score(self, pulls: float, total: float) -> float:
         # Written so that the root and the division do not wait for each other.
-        index = (total + math.sqrt(self.width * pulls)) * (1.0 / pulls)
-        self.indices.update(run, arm, 2.0 + index)
+        return (total + math.sqrt(self.width * pulls)) * (1.0 / pulls)
 
 
 class UCB(Agent):
@@ -48,10 +37,9 @@ class UCB(Agent):
         if delta is not None:
             self.delta = real_number("delta", delta, 0, 1, strict=True)
 
-    def new_state(self, runs: int) -> UCBState:
-        tallies = new_tallies(self.problem, runs)
-        indices = new_tournament(runs, tallies.table.shape[1])
-        return UCBState(tallies, indices, 2 * self.sigma**2 * abs(math.log(self.delta)))
+    def new_state(self, runs: int) -> IndexPolicy:
+        rule = UCBRule(2 * self.sigma**2 * abs(math.log(self.delta)))
+        return new_index_policy(self.problem, runs, rule)
 
-    def _recommend(self, state: UCBState) -> int:
+    def _recommend(self, state: IndexPolicy) -> int:
         return surest_best_arm(state.tallies)

@@ -29,6 +29,7 @@ Target = TypeVar("Target", bound=Callable[..., Any])
 # Reference counting of the arrays in a state would cost more than a whole round does.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _compiling = threading.Lock()
+_source_hashes: dict[str, bytes] = {}
 _class_names: collections.Counter[str] = collections.Counter()
 
 
@@ -57,6 +58,7 @@ def compiled(target: Any = None, /, *, inline: bool = True, allocates: bool = Fa
     elif not hasattr(target, "is_compiled"):  # a method may carry options of its own
         register_jitable(**OPTIONS | {"forceinline": inline, "_nrt": allocates})(target)
     target.is_compiled = True
+    _note_source(target.__module__)
     return target
 
 
@@ -100,6 +102,7 @@ class Kernel:
 
     def __init__(self, function: Any, *, nogil: bool = False) -> None:
         functools.update_wrapper(self, function)
+        _note_source(function.__module__)
         self._function = function
         self._nogil = nogil
         self._entry_points: dict[Any, Callable[..., Any]] = {}
@@ -128,7 +131,7 @@ class Kernel:
         classes = [type(part) for part in _parts(args) if hasattr(part, "_fields")]
         digest = hashlib.sha256(repr((signature, classes, self._nogil, numba.__version__)).encode())
         for module in sorted(_modules_used_by([original, *classes])):
-            digest.update(_source_hash(module))
+            digest.update(_source_hashes.get(module) or _note_source(module))
         function = FunctionType(original.__code__, original.__globals__)
         function.__qualname__ = f"{original.__name__}_{digest.hexdigest()[:16]}"
         build = functools.partial(numba.njit, function, nogil=self._nogil, **OPTIONS)
@@ -176,8 +179,13 @@ def _modules_used_by(roots: list[Any]) -> set[str]:
     return found | {__name__}
 
 
-@functools.cache
-def _source_hash(module: str) -> bytes:
+def _note_source(module: str) -> bytes:
+    """Hash a module's file while its code is being defined: by compile time it may be edited."""
     path = getattr(sys.modules[module], "__file__", None)
     # Code typed into a notebook has no file, so nothing compiled from it may be found again.
-    return hashlib.sha256(Path(path).read_bytes()).digest() if path else os.urandom(16)
+    source = Path(path).read_bytes() if path and os.path.isfile(path) else os.urandom(16)
+    _source_hashes[module] = hashlib.sha256(source).digest()
+    return _source_hashes[module]
+
+
+_note_source(__name__)

@@ -1,10 +1,13 @@
 """Eight floats at a time. Without `fastmath`, LLVM will not vectorise a sum by itself."""
 
+import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 8
@@ -78,6 +81,68 @@ def count_bits(typing: Any, word: Any) -> Any:
         return builder.ctpop(args[0])
 
     return types.int64(types.int64), generate
+
+
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+def _reduction(join: Callable[..., Any]) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = args[0]
+        while half := vector.type.count // 2:
+            order = ir.VectorType(ir.IntType(32), half)
+            low, high = (order(list(range(first, first + half))) for first in (0, half))
+            parts = (builder.shuffle_vector(vector, vector, lanes) for lanes in (low, high))
+            vector = join(builder, *parts)
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return intrinsic(lambda typing, lanes: (types.float64(_LANES), generate))
+
+
+sum_of, largest_of = _reduction(ir.IRBuilder.fadd), _reduction(_larger)
+
+
+@intrinsic
+def maximum(typing: Any, left: Any, right: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda context, builder, _, args: _larger(builder, *args)
+
+
+@intrinsic
+def where_reached(typing: Any, scores: Any, bar: Any, values: Any) -> Any:
+    """Return `values` in the lanes where `scores` reach `bar`, and -inf in the others."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        is_reached = builder.fcmp_ordered(">=", args[0], args[1])
+        return builder.select(is_reached, args[2], _VECTOR([-math.inf] * WIDTH))
+
+    return _LANES(_LANES, _LANES, _LANES), generate
+
+
+def _call(builder: Any, name: str, *args: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(args))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    return builder.call(function, args)
+
+
+@intrinsic
+def roots(typing: Any, lanes: Any) -> Any:
+    """Return square roots. A negative number counts as zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "sqrt", _larger(builder, args[0], _VECTOR(None)))
+
+    return _LANES(_LANES), generate
+
+
+@intrinsic
+def plus_product(typing: Any, total: Any, left: Any, right: Any) -> Any:
+    """Return `total + left * right`, in one instruction on processors that have it."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "fmuladd", args[1], args[2], args[0])
+
+    return _LANES(_LANES, _LANES, _LANES), generate
 
 
 def _teach(operation: Any, instruction: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qbandit_gym._compiled import by_ndim, compiled, kernel
-from qbandit_gym._compiled.prefetch import prefetch
+from qbandit_gym._compiled.hints import prefetch
 from qbandit_gym.checks import InputError, known_options, require_memory
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.bandits import Bandits, FiniteBandits

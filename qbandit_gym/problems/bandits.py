@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qbandit_gym._compiled import Size, compiled, fixed_if, kernel, size_of
-from qbandit_gym._compiled.prefetch import prefetch
+from qbandit_gym._compiled.hints import prefetch
 from qbandit_gym._compiled.random import Salt, stream_key, uniform
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.rank1_arms import actions_of, write_ket

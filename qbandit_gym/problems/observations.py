@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from qbandit_gym._compiled import Size, by_ndim, compiled, fixed_if, size_of
-from qbandit_gym._compiled.prefetch import prefetch
+from qbandit_gym._compiled.hints import prefetch
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.problems.rank1_arms import write_action, write_ket

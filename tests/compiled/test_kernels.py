@@ -43,6 +43,14 @@ def test_the_cache_is_used_until_a_callee_in_another_file_changes(tmp_path):
     assert run(tmp_path, ASK) == "2\n"
 
 
+def test_an_edit_under_a_running_program_does_not_spoil_the_cache(tmp_path):
+    (tmp_path / "caller.py").write_text(CALLER)
+    (tmp_path / "callee.py").write_text(CALLEE.format(1))
+    edit = f"import caller, pathlib; pathlib.Path('callee.py').write_text({CALLEE.format(2)!r}); "
+    assert run(tmp_path, edit + ASK) == "1\n"
+    assert run(tmp_path, ASK) == "2\n"
+
+
 def test_kernels_run_when_no_cache_folder_can_be_written(tmp_path):
     (tmp_path / "caller.py").write_text(CALLER)
     (tmp_path / "callee.py").write_text(CALLEE.format(3))
