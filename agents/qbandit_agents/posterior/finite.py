@@ -80,15 +80,18 @@ class FinitePosterior(NamedTuple):
         self.n_choices[run] += 1.0
         weight = min(math.log(self.n_choices[run] + 1.0) / math.log(rounds_played + 2.0), 1.0)
         longest = BATCH_PER_ROOT * math.sqrt(rounds_played)
+        handicap = 0.0
         if rounds_played >= self.restarts[run]:
             # A few arms can leave mirror-image states that no move connects. So the chain starts
-            # anew now and then, and its old position competes with it from the reserve.
+            # anew now and then, and its old position competes with it from the reserve. The new
+            # one is played if a draw in every round would have met one as unlikely by now.
+            handicap = math.log(rounds_played + 1.0)
             self.fits[run] = math.inf
             self.restarts[run] = rounds_played + BATCHES_PER_RESTART * (1.0 + longest)
         fit = catch_up(chain, records, weight, MASS_UPDATE, self.fits[run])
         for _ in range(self.draws):
             fit = move(chain, records, weight, fit)
-        self.fits[run] = try_reserve(chain, records, weight, fit)
+        self.fits[run] = try_reserve(chain, records, weight, fit, handicap)
         floor, contrast = detector(chain)
         for arm in range(len(self.means)):
             self.means[arm] = events.lowest[arm]

@@ -109,13 +109,15 @@ def move(chain: Chain, records: Records, weight: float, fit: float) -> float:
 
 
 @compiled(inline=False)
-def try_reserve(chain: Chain, records: Records, weight: float, fit: float) -> float:
+def try_reserve(
+    chain: Chain, records: Records, weight: float, fit: float, handicap: float
+) -> float:
     """Trade places with the reserve if it fits clearly better; return the log-likelihood.
 
-    The margin is twice the scatter of the log-likelihood among draws. With none, one lucky
-    position would be played for ever.
+    The margin is `handicap` plus twice the scatter of the log-likelihood among draws. With none,
+    one lucky position would be played for ever.
     """
-    margin = 2.0 * math.sqrt(size_of(chain.dim) * chain.rank)
+    margin = handicap + 2.0 * math.sqrt(size_of(chain.dim) * chain.rank)
     for is_proposal in (True, False):
         for source, target in ((0, 1), (2, 0), (1, 2)):
             _copy_position(chain, source, target)
