@@ -24,10 +24,13 @@ from numba.core.extending import _Intrinsic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, register_jitable
 
+from qbandit_gym._compiled.linking import LinkOnly
+
 Target = TypeVar("Target", bound=Callable[..., Any])
 
 # Reference counting of the arrays in a state would cost more than a whole round does.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+PART_OPTIONS = OPTIONS | {"forceinline": True, "pipeline_class": LinkOnly}
 _compiling = threading.Lock()
 _source_hashes: dict[str, bytes] = {}
 _class_names: collections.Counter[str] = collections.Counter()
@@ -56,7 +59,7 @@ def compiled(target: Any = None, /, *, inline: bool = True, allocates: bool = Fa
                 _teach_method_call(name)
                 compiled(inline=inline, allocates=allocates)(method)
     elif not hasattr(target, "is_compiled"):  # a method may carry options of its own
-        register_jitable(**OPTIONS | {"forceinline": inline, "_nrt": allocates})(target)
+        register_jitable(**PART_OPTIONS | {"forceinline": inline, "_nrt": allocates})(target)
     target.is_compiled = True
     _note_source(target.__module__)
     return target

@@ -6,7 +6,7 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic, overload
 
-from qbandit_gym._compiled.kernels import OPTIONS
+from qbandit_gym._compiled.kernels import PART_OPTIONS
 
 Size = int | tuple[None, ...]
 
@@ -53,9 +53,7 @@ def _join(versions: dict[str, Callable[..., Any]], pick: Callable[..., str]) -> 
     def joined(*args: Any) -> Any:
         raise NotImplementedError("Only kernels can call this function.")
 
-    overload(joined, jit_options=OPTIONS | {"forceinline": True}, strict=False)(
-        lambda *args: versions[pick(args)]
-    )
+    overload(joined, jit_options=PART_OPTIONS, strict=False)(lambda *args: versions[pick(args)])
     joined.__module__ = next(iter(versions.values())).__module__
     joined.is_compiled = True  # type: ignore[attr-defined]
     return joined
