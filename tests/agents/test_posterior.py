@@ -100,7 +100,7 @@ def test_pooling_keeps_every_shot_and_the_expected_number_of_hits():
         action = arms.encode(random_ket(rng, 2))
         agent.tell(action, counts=source.counts(action, 7))
         expected += 7 * source.mean(action)
-    records = agent.state.records(0)
+    records = agent.state.history.records(0)
     assert records.size == 32 and records.shots.sum() == 7 * 1500
     assert arms.features(arms.encode(KET)) @ records.effects @ records.shots == pytest.approx(
         expected, rel=1e-6

@@ -9,6 +9,7 @@ from qbandit_agents.base import Agent
 from qbandit_agents.posterior.chain import Chain, Records
 from qbandit_agents.posterior.estimate import StateEstimate, summarise
 from qbandit_agents.posterior.finite import (
+    ESTIMATE_LEAD_RATIO,
     FinitePosterior,
     count_events,
     new_finite_posterior,
@@ -119,6 +120,7 @@ class Posterior(Agent):
 def _evidence(state: FinitePosterior | Rank1Posterior) -> tuple[Chain, Records, float]:
     """Return the chains, the records of run 0 and its chain's last log-likelihood."""
     if isinstance(state, FinitePosterior):
-        state = state._replace(tallies=state.tallies.copy())
-    records = state.records(0)
+        records = state._replace(tallies=state.tallies.copy()).records(0, ESTIMATE_LEAD_RATIO)
+    else:
+        records = state.history.records(0)
     return state.chains, records._replace(size=int(records.size)), float(state.fits[0])

@@ -16,6 +16,7 @@ from qbandit_gym.quantum.basis import coordinates
 # The most pulled arm counts for at most so many times the runner-up's pulls, plus a few. Knowing it
 # better still would change no choice, and would confine the chain to a thin curved sheet.
 LEAD_RATIO, LEAD_MARGIN = 10.0, 100.0
+ESTIMATE_LEAD_RATIO = 100.0  # an error bar needs more of the data, and has many chains for it
 BATCH_PER_ROOT = 0.125  # batches of at most √t/8 keep the draws coming
 BATCHES_PER_RESTART = 64
 
@@ -53,17 +54,13 @@ class FinitePosterior(NamedTuple):
                 self.counts[run, arm, outcome] = 0.0
         self.fits[run], self.n_choices[run], self.restarts[run] = math.inf, 0.0, 0.0
 
-    def records(self, run: int) -> Records:
-        pulls, counts, events, tallies = (
-            self.pulls[run],
-            self.counts[run],
-            self.events,
-            self.tallies,
-        )
+    def records(self, run: int, lead_ratio: float) -> Records:
+        pulls, counts = self.pulls[run], self.counts[run]
+        events, tallies = self.events, self.tallies
         first = second = 0.0
         for arm in range(len(pulls)):
             first, second = max(first, pulls[arm]), max(second, min(first, pulls[arm]))
-        most = LEAD_RATIO * second + LEAD_MARGIN if len(pulls) > 1 else first
+        most = lead_ratio * second + LEAD_MARGIN if len(pulls) > 1 else first
         for m in range(len(events.arms)):
             arm = events.arms[m]
             share = most / pulls[arm] if pulls[arm] > most else 1.0
@@ -74,7 +71,7 @@ class FinitePosterior(NamedTuple):
 
     @compiled(inline=False)
     def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
-        chain, records, events = self.chains.of(run), self.records(run), self.events
+        chain, records, events = self.chains.of(run), self.records(run, LEAD_RATIO), self.events
         # One draw stands for a whole batch. Weighting the data by log(choices) / log(rounds) gives
         # an unlucky arm its next chance about as soon as a fresh draw in every round would.
         self.n_choices[run] += 1.0

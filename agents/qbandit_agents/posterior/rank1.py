@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_agents.posterior.chain import Chain, Records, new_chains
+from qbandit_agents.posterior.chain import Chain, new_chains
 from qbandit_agents.posterior.density import ROUNDING, detector
 from qbandit_agents.posterior.history import SettingHistory, new_history
 from qbandit_agents.posterior.moves import MASS_UPDATE, catch_up, move, start_chain
@@ -34,9 +34,6 @@ class Rank1Posterior(NamedTuple):
         start_chain(self.chains.of(run), key)
         self.history.sizes[run] = 0
         self.totals[run], self.fits[run] = 0.0, math.inf
-
-    def records(self, run: int) -> Records:
-        return self.history.records(run)
 
     @compiled(inline=False)
     def choose(self, run: int, rounds_played: int) -> tuple[np.ndarray, int]:
