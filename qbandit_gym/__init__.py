@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from qbandit_gym.checks import InputError
+from qbandit_gym.checks import CannotPlay, InputError
 from qbandit_gym.envs.ids import make_problem, register_ids
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "CannotPlay",
     "InputError",
     "Policy",
     "bloch_state",

@@ -96,9 +96,13 @@ def _literal(node: ast.expr) -> Any:
     return node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
 
 
+def module_of(name: str) -> str:
+    """Return the module in "my_module:MyAgent", which may be typed as a path."""
+    return name.rpartition(":")[0].removeprefix("./").removesuffix(".py").replace("/", ".")
+
+
 def _import_object(name: str) -> Any:
-    module_name, _, attribute = name.rpartition(":")
-    module_name = module_name.removeprefix("./").removesuffix(".py").replace("/", ".")
+    module_name, attribute = module_of(name), name.rpartition(":")[2]
     if not all(part.isidentifier() for part in module_name.split(".")):
         raise InputError(f"Cannot import {name!r}. Write it as 'my_module:MyAgent'.")
     if os.getcwd() not in sys.path:  # a console script, unlike `python`, leaves it out

@@ -28,7 +28,10 @@ _store = by_ndim(scalar=_store_arm, vector=_store_ket)
 
 @compiled
 class Turns(NamedTuple):
-    """An algorithm's state, with the unfinished batch and the clock of each run."""
+    """An algorithm's state, with the unfinished batch and the clock of each run.
+
+    Runs are passed on unsigned, as `simulate` passes them, so that each method is typed only once.
+    """
 
     state: Any
     outcomes: Outcomes
@@ -37,19 +40,19 @@ class Turns(NamedTuple):
     rounds_played: np.ndarray
 
     def restart(self, run: int, seed: np.uint64) -> None:
-        self.state.start(run, stream_key(seed, _AGENT))
+        self.state.start(np.uint64(run), stream_key(seed, _AGENT))
         self.shots_left[run] = self.rounds_played[run] = 0
 
     def propose(self, run: int) -> int:
         """Leave the next action in `actions`, and return how many shots of it are wanted."""
         if self.shots_left[run] == 0:
-            action, shots = self.state.choose(run, self.rounds_played[run])
+            action, shots = self.state.choose(np.uint64(run), self.rounds_played[run])
             _store(action, self.actions, run)
             self.shots_left[run] = shots
         return self.shots_left[run]
 
     def absorb(self, run: int, action: Any, outcome: int, count: int) -> None:
-        self.state.learn(run, action, outcome, count)
+        self.state.learn(np.uint64(run), action, outcome, count)
         self.rounds_played[run] += count
         self.shots_left[run] = max(self.shots_left[run] - count, 0)
 

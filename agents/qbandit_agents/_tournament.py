@@ -43,7 +43,7 @@ class Tournament(NamedTuple):
     Scores must be positive, or infinite: add a constant to those that are not.
     """
 
-    nodes: np.ndarray  # (runs, 2 * leaves): the leaf that is yet to climb, the root, the rest
+    nodes: np.ndarray  # for each run: the leaf that is yet to climb, the root, the rest
     n_arms: int
     mask: int
 
@@ -87,4 +87,5 @@ class Tournament(NamedTuple):
 
 def new_tournament(runs: int, n_arms: int) -> Tournament:
     mask = arm_mask(n_arms)
-    return Tournament(np.zeros((runs, 2 * (mask + 1)), np.int64), n_arms, mask)
+    # The spare cache line keeps the runs' roots from competing for one set of the cache.
+    return Tournament(np.zeros((runs, 2 * (mask + 1) + 8), np.int64), n_arms, mask)

@@ -13,8 +13,9 @@ import numpy as np
 from qbandit_agents._learners import Learners
 from qbandit_agents._predict import Episodes
 from qbandit_gym import registry
+from qbandit_gym._compiled import bytes_in
 from qbandit_gym._compiled.random import seed_array
-from qbandit_gym.checks import CannotPlay, InputError, whole_number
+from qbandit_gym.checks import CannotPlay, InputError, require_memory, whole_number
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.problem import Problem, problem_of
 from qbandit_gym.problems.rank1_arms import FLOAT32
@@ -191,11 +192,17 @@ class Agent(ABC):
         # Loops written for memoryless models drop the state, so the last one is kept here too.
         episodes = state if isinstance(state, Episodes) else self._predicting
         if episodes is None or episodes.runs != len(rows):
+            what = f"{len(rows):,} agents of this size"
+            require_memory(len(rows) * self.bytes_per_run(), what, "Use fewer environments.")
             seed = seed_array(None) if self._seed is None else self._seed
             episodes = Episodes(self.problem, self.new_state(len(rows)), len(rows), seed)
         actions = episodes.advance(rows, episode_start)
         self._predicting = episodes
         return (actions if np.ndim(observation) > 1 else actions[0, ...]), episodes
+
+    def bytes_per_run(self) -> int:
+        """Return the memory that one more run adds to the algorithm's state."""
+        return bytes_in(self.new_state(2)) - bytes_in(self.new_state(1))
 
     def __repr__(self) -> str:
         options = ", ".join(f"{key}={value!r}" for key, value in self.options.items())

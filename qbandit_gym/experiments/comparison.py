@@ -59,7 +59,7 @@ class Study(Mapping[Any, Result]):
         ax: Any = None,
         bounds: bool = True,
     ) -> "Figure":
-        """Draw mean regret with 95% bands: against rounds, or against horizons if there are several.
+        """Draw mean regret with 95% bands: against rounds, or horizons if there are several.
 
         Args:
             metric: "regret" or "trace_regret".

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_gym._compiled import bytes_in, compiled, kernel
+from qbandit_gym._compiled import compiled, kernel
 from qbandit_gym._compiled.random import Salt, stream_key
 from qbandit_gym.problems.bandits import Bandits
 from qbandit_gym.problems.trial import Trial
 
 _AGENT = int(Salt.AGENT)
-_LANES = 16  # runs that take turns, so that one's divisions and roots overlap with another's
+_LANES = 32  # runs that take turns, so that one's divisions and roots overlap with another's
 _CACHE_BYTES = 2**19  # states that take turns should fit in a core's cache together
 _SHOTS_BETWEEN_CHECKS = 2**20
 _MAX_RUNS_AT_ONCE = 1024
@@ -59,7 +59,7 @@ def _play_shot_by_shot(state: Any, bandits: Any, record: Record, lanes: int) -> 
 @kernel(nogil=True)
 def _play_in_batches(state: Any, bandits: Any, record: Record, totals: np.ndarray) -> None:
     horizon = record.rounds[-1]
-    for run in range(len(record.seeds)):
+    for run in range(np.uint64(len(record.seeds))):
         state.start(run, stream_key(record.seeds[run], _AGENT))
         played = checkpoint = 0
         while played < horizon:
@@ -94,8 +94,7 @@ def has_compiled_play(agent: Any) -> bool:
 def play_compiled(agent: Any, trial: Trial) -> None:
     """Fill in `trial`, a group of runs at a time so that memory stays small."""
     task, runs = trial.task, len(trial.seeds)
-    run_bytes = bytes_in(agent.new_state(2)) - bytes_in(agent.new_state(1))
-    run_bytes += Bandits.bytes_per_run(task)
+    run_bytes = agent.bytes_per_run() + Bandits.bytes_per_run(task)
     lanes = max(1, min(_LANES, _CACHE_BYTES // run_bytes))
     size = min(
         runs, lanes * max(1, min(_MAX_RUNS_AT_ONCE, 16 * _CACHE_BYTES // run_bytes) // lanes)

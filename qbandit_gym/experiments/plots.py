@@ -38,18 +38,22 @@ def draw_band(ax: Axes, x: Any, mean: Any, sem: Any, label: str, **style: Any) -
 
 
 def draw_bounds(ax: Axes, bounds_by_x: Mapping[int, Sequence[Any]]) -> None:
-    """Mark each `theory.Bound` at the horizons where it holds, and nowhere between."""
-    points: dict[tuple[str, str], list[tuple[int, float]]] = {}
+    """Mark each `theory.Bound` at the horizons where it holds, and nowhere between.
+
+    An upper bound takes the colour of its agent's curve, which must be drawn first.
+    """
+    colours = {str(line.get_label()).split(" (")[0]: line.get_color() for line in ax.get_lines()}
+    points: dict[tuple[str, str, str | None], list[tuple[int, float]]] = {}
     for x, bounds in bounds_by_x.items():
         for bound in bounds:
-            points.setdefault((bound.kind, bound.label), []).append((x, bound.value))
-    for position, ((kind, label), marks) in enumerate(points.items()):
+            points.setdefault((bound.kind, bound.label, bound.agent), []).append((x, bound.value))
+    for position, ((kind, label, agent), marks) in enumerate(points.items()):
         ax.plot(
             *zip(*marks),
             linestyle="none",
             marker="^" if kind == "lower" else "v",
             markeredgecolor="black",
-            markerfacecolor=("black", "white", "0.6", "gold", "cyan")[position % 5],
+            markerfacecolor=colours.get(agent or "", ("black", "white", "0.6")[position % 3]),
             label=plain(label),
             clip_on=False,
         )

@@ -15,6 +15,7 @@ class Bound(NamedTuple):
     value: float
     kind: Literal["lower", "upper"]
     source: str  # such as "Theorem 13" or "pair floor"
+    agent: str | None = None  # whose upper bound it is
 
 
 def problem_in(subject: Any) -> Problem:

@@ -20,5 +20,5 @@ def bounds_to_show(task: Task, agent_labels: Iterable[str], metric: str = "regre
         if value is not None and value < trivial_bound(task, metric):
             source = f"Theorem {THEOREMS[label]}"
             text = f"upper bound for {label} in any state ({source})"
-            bounds.append(Bound(text, value, "upper", source))
+            bounds.append(Bound(text, value, "upper", source, label))
     return bounds

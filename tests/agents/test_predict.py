@@ -10,7 +10,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecNormalize
 
 from plain import make, play_episode
-from qbandit_agents import PLS, UCB, Random
+from qbandit_agents import PLS, UCB, LinUCB, Random
 from qbandit_gym import InputError, make_sb3_vec
 from vector_play import make_vec
 
@@ -140,3 +140,10 @@ def test_observations_that_cannot_be_learned_from_are_refused():
     envs.reset()
     with pytest.raises(InputError, match="from the reset on"):
         UCB(envs).predict(envs.step(np.array([0, 0]))[0], episode_start=np.ones(2, bool))
+
+
+def test_a_batch_too_large_for_memory_is_refused():
+    env = make("ProjectorsPure", dim=16, n_arms=300, observation="last")
+    observations = np.tile(env.reset(seed=0)[0], (100_000, 1))
+    with pytest.raises(InputError, match="100,000 agents .* fewer environments"):
+        LinUCB(env).predict(observations)

@@ -163,7 +163,7 @@ def _renamed(header, arrays):
         ),
         (lambda h, a: h["fields"].update({TABLE: "float64[1, 2, 3]"}), r"was float64\[1, 2, 3\]"),
         (lambda h, a: h["fields"].update({TABLE: "int64[1, 3, 2]"}), "was int64"),
-        (lambda h, a: h["fields"].update({"state/width": 3.0}), "state/width was 3.0"),
+        (lambda h, a: h["fields"].update({"state/rule/width": 3.0}), "width was 3.0"),
         (lambda h, a: h["options"].update(warmup=3), "warmup"),
         (lambda h, a: a.update({"outcomes/scaled": np.array([[0.0, 1.0]])}), "constants"),
         (lambda h, a: a.update({TABLE: np.zeros(2)}), "damaged"),

@@ -43,8 +43,7 @@ def code_of(subject: Any) -> Code:
     """Identify a contestant, or a value that JSON cannot hold, in the same way in any process."""
     hasher = _Hasher()
     if isinstance(subject, registry.Named):  # its options are settings, and are filed as such
-        named_in = subject.name.rpartition(":")[0]  # it may be defined in another module
-        hasher.modules.add(named_in.removeprefix("./").removesuffix(".py").replace("/", "."))
+        hasher.modules.add(registry.module_of(subject.name))  # it may be defined in another
         subject = registry.find(subject.name)
     if isinstance(subject, Path):
         subject = list(files_of_model(subject).values())
