@@ -6,30 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_gym._compiled import by_ndim, compiled, kernel
-from qbandit_gym._compiled.hints import prefetch
+from qbandit_gym._compiled import compiled, kernel
 from qbandit_gym.checks import InputError, known_options, require_memory
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.bandits import Bandits, FiniteBandits
-from qbandit_gym.problems.observations import Observer, make_observer, observer_bytes_per_run
+from qbandit_gym.problems.observations import (
+    Observer,
+    make_observer,
+    observer_bytes_per_run,
+    pulls_of,
+)
 from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.problems.task import Task
-
-
-def _count_arm(action: int, counts: np.ndarray) -> None:
-    counts[action] += 1
-
-
-def _count_nothing(action: np.ndarray, counts: np.ndarray) -> None:
-    pass
-
-
-def _fetch_count(action: int, counts: np.ndarray) -> None:
-    prefetch(counts, (action,))
-
-
-_count = by_ndim(scalar=_count_arm, vector=_count_nothing)
-_prepare_count = by_ndim(scalar=_fetch_count, vector=_count_nothing)
 
 
 @compiled
@@ -39,7 +27,6 @@ class Rounds(NamedTuple):
     bandits: Any
     observer: Observer
     outcomes: Outcomes
-    counts: np.ndarray  # (runs, arms); no columns for Rank1
     kets: np.ndarray  # (runs, dim), room for Rank1 actions; no columns for finite arms
     left: np.ndarray  # rounds left in each run; 0 before its first reset too
     horizon: int
@@ -53,13 +40,11 @@ class Rounds(NamedTuple):
         """Do the first, slow part of a round. Other runs may play before this one goes on."""
         self.bandits.prepare(run, action, self.kets[run])
         self.observer.statistics.prepare(run, action)
-        _prepare_count(action, self.counts[run])
 
     def play_prepared(self, run: int, action: Any) -> tuple[float, float]:
         ket = self.kets[run]
         setting = self.bandits.aim_prepared(run, action, ket)
         outcome = self.bandits.fire(run, setting)
-        _count(action, self.counts[run])
         self.left[run] -= 1
         value = self.outcomes.value(action, outcome)
         self.observer.record_prepared(run, action, ket, value, self.left[run] / self.horizon)
@@ -71,7 +56,6 @@ def _restart(rounds: Rounds, runs: np.ndarray, begun: np.ndarray) -> None:
     for run in runs:
         begun[run] += 1
         rounds.observer.clear(run)
-        rounds.counts[run, :] = 0
         rounds.left[run] = rounds.horizon
 
 
@@ -86,7 +70,7 @@ class Episodes:
             f"{size:,} environments of this size",
             "Use fewer environments, fewer arms or observation='last'.",
         )
-        n_arms = problem.arms.n_arms if isinstance(problem.arms, FiniteArms) else 0
+        ket_size = 0 if isinstance(problem.arms, FiniteArms) else problem.dim
         self.task = task
         self.bandits = Bandits(task, size)
         self.states = np.zeros((size, *task.state_class.shape), np.complex128)
@@ -95,8 +79,7 @@ class Episodes:
             self.bandits.core,
             make_observer(problem, task.observation, size),
             problem.arms.outcome_table,
-            np.zeros((size, n_arms), np.int64),
-            np.zeros((size, 0 if n_arms else problem.dim), np.complex128),
+            np.zeros((size, ket_size), np.complex128),
             np.zeros(size, np.int64),
             problem.horizon,
         )
@@ -128,10 +111,11 @@ class Episodes:
             "optimal_action": bandits.optimal_actions.take(runs, axis=0),
         }
         if isinstance(bandits.core, FiniteBandits):
-            is_all = isinstance(runs, np.ndarray) and len(runs) == len(self.states)
-            info["gaps"] = bandits.core.table[slice(None) if is_all else runs, :, 0].copy()
+            if isinstance(runs, np.ndarray) and len(runs) == len(self.states):
+                runs = slice(None)
+            info["gaps"] = bandits.core.table[runs, :, 0].copy()
             if final:
-                info["counts"] = self.rounds.counts.take(runs, axis=0)
+                info["counts"] = pulls_of(self.rounds.observer, runs)
         return info
 
     @functools.cached_property

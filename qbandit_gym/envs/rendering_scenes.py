@@ -8,6 +8,7 @@ import numpy as np
 
 from qbandit_gym.envs.episodes import Episodes
 from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.problems.observations import pulls_of
 from qbandit_gym.quantum.born import overlaps
 from qbandit_gym.quantum.states import bloch_vector
 
@@ -83,7 +84,7 @@ class ArmsScene(Scene):
         self.means, self.is_best = self.best_mean - column_gaps, column_gaps == 0
 
     def _read_actions(self) -> None:
-        counts = self._episodes.rounds.counts[self._run]
+        counts = pulls_of(self._episodes.rounds.observer, self._run)
         self.pulls = np.add.reduceat(counts[self._order], self._starts)
 
 

@@ -39,9 +39,9 @@ def step_all(
     for ahead in range(len(actions) + _LOOK_AHEAD):
         if ahead < len(actions):
             rounds.prepare(ahead, actions[ahead])
-        run = ahead - _LOOK_AHEAD
-        if run < 0:
+        if ahead < _LOOK_AHEAD:
             continue
+        run = np.uint64(ahead - _LOOK_AHEAD)
         is_playing = rounds.left[run] > left_at_end
         played = rounds.play_prepared(run, actions[run]) if is_playing else (0.0, 0.0)
         rewards[run], gaps[run] = played

@@ -117,8 +117,7 @@ class LabEnv(gymnasium.Env[np.ndarray, Any]):
             info = {"gap": gap, "regret": self._regret}
             info |= {} if self._left else self._reference.solution()
         if not self._left and isinstance(arms, FiniteArms):
-            info["counts"] = np.zeros(arms.n_arms, np.int64)
-            info["counts"][list(self._stocks)] = [stock.used for stock in self._stocks.values()]
+            info["counts"] = observations.pulls_of(self._observer, 0)
         return self._observer.rows[0].copy(), reward, not self._left, False, info
 
     def _next_outcome(self, action: Any) -> int:

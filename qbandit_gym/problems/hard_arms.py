@@ -72,7 +72,7 @@ def squarest_pair(arms: ProjectorArms) -> tuple[np.ndarray, np.ndarray]:
         row, partner = np.unravel_index(scores.argmin(), scores.shape)
         if scores[row, partner] >= least:
             break
-        least, pair = scores[row, partner], (starts[row], int(partner))
+        least, pair = scores[row, partner], (int(starts[row]), int(partner))
         starts = np.array([partner])
     if least > 1 - 0.1**_DIGITS:
         raise InputError(

@@ -16,6 +16,7 @@ from qbandit_gym.quantum.basis import write_coordinates
 OBSERVATIONS = ("statistics", "last")
 # Least squares costs dim⁴ a round. Beyond this, Rank1 shows one running ket instead.
 MAX_LEAST_SQUARES_DIM = 8
+_SIGNS = np.array([-1.0, 1.0], np.float32)
 
 
 def observation_slices(problem: Problem, observation: str) -> dict[str, slice]:
@@ -47,7 +48,8 @@ def observation_space(slices: dict[str, slice]) -> spaces.Box:
 
 def _show_arm(action: int, size: int, ket: np.ndarray, out: np.ndarray) -> None:
     for digit in range(size):
-        out[digit] = 2 * (action >> digit & 1) - 1
+        out[digit] = _SIGNS[action & 1]
+        action >>= 1
 
 
 def _show_ket(action: np.ndarray, size: int, ket: np.ndarray, out: np.ndarray) -> None:
@@ -77,10 +79,26 @@ class NoStatistics(NamedTuple):
 
 
 @compiled
+class ArmPulls(NamedTuple):
+    """Shows nothing, and counts pulls for the last step's info."""
+
+    tallies: np.ndarray  # (runs, arms, 1)
+
+    def prepare(self, run: int, action: Any) -> None:
+        prefetch(self.tallies, (run, action, 0))
+
+    def clear(self, run: int, out: np.ndarray) -> None:
+        self.tallies[run] = 0.0
+
+    def add(self, run: int, action: Any, ket: np.ndarray, value: float, out: np.ndarray) -> None:
+        self.tallies[run, action, 0] += 1.0
+
+
+@compiled
 class ArmStatistics(NamedTuple):
     """For each arm, total / (1 + pulls) and 1 / √(1 + pulls)."""
 
-    tallies: np.ndarray  # (runs, arms, 2): 1 + pulls, total
+    tallies: np.ndarray  # (runs, arms, 2): pulls, total
 
     def prepare(self, run: int, action: Any) -> None:
         prefetch(self.tallies, (run, action, 0))
@@ -88,16 +106,17 @@ class ArmStatistics(NamedTuple):
     def clear(self, run: int, out: np.ndarray) -> None:
         n_arms = self.tallies.shape[1]
         for arm in range(n_arms):
-            self.tallies[run, arm, 0], self.tallies[run, arm, 1] = 1.0, 0.0
+            self.tallies[run, arm, 0] = self.tallies[run, arm, 1] = 0.0
             out[n_arms + arm] = 1.0
 
     def add(self, run: int, action: Any, ket: np.ndarray, value: float, out: np.ndarray) -> None:
-        tally = self.tallies[run, action]
-        tally[0] += 1.0
-        tally[1] += value
-        share = 1.0 / tally[0]
-        out[action] = tally[1] * share
-        out[self.tallies.shape[1] + action] = math.sqrt(share)
+        arm = np.uint64(action)
+        tally = self.tallies[run, arm]
+        pulls, total = tally[0] + 1.0, tally[1] + value
+        tally[0], tally[1] = pulls, total
+        share = 1.0 / (1.0 + pulls)
+        out[arm] = total * share
+        out[np.uint64(self.tallies.shape[1]) + arm] = math.sqrt(np.float32(share))
 
 
 @compiled
@@ -208,6 +227,11 @@ class Observer(NamedTuple):
         self.statistics.add(run, action, ket, value, row[size + 2 :])
 
 
+def pulls_of(observer: Observer, runs: Any) -> np.ndarray:
+    """Return the pulls of each finite arm, in one run or several."""
+    return observer.statistics.tallies[runs, :, 0].astype(np.int64)
+
+
 def observer_bytes_per_run(problem: Problem, observation: str) -> int:
     """Return about how much memory `make_observer` takes for each run."""
     size = observation_size(observation_slices(problem, observation))
@@ -220,10 +244,11 @@ def make_observer(problem: Problem, observation: str, runs: int) -> Observer:
     arms, dim = problem.arms, problem.dim
     slices = observation_slices(problem, observation)
     statistics: Any
-    if observation == "last":
+    if isinstance(arms, FiniteArms):
+        kind, width = (ArmPulls, 1) if observation == "last" else (ArmStatistics, 2)
+        statistics = kind(np.zeros((runs, arms.n_arms, width)))
+    elif observation == "last":
         statistics = NoStatistics()
-    elif isinstance(arms, FiniteArms):
-        statistics = ArmStatistics(np.zeros((runs, arms.n_arms, 2)))
     elif dim <= MAX_LEAST_SQUARES_DIM:
         size = dim**2 - 1
         statistics = LeastSquares(
