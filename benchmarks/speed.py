@@ -37,7 +37,8 @@ start = time.perf_counter()
 import qbandit_gym
 print(time.perf_counter() - start)
 """
-PEAK = "\nimport resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)"
+# Linux only. `getrusage` would report this script's peak, which its children inherit.
+PEAK = "\nprint(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1024)"
 
 
 def printed(*command, **environment):
@@ -67,8 +68,11 @@ def steps():
         job, ours = f"{4**n_qubits - 1} Pauli arms", step("PauliMixed", n_qubits=n_qubits)
         yield race(job, ours, "CartPole", cartpole, 5)
         if n_qubits != 2:
-            yield race(job, ours, "Qiskit", rival("libraries", "qiskit_step", n_qubits), 2)
-            yield race(job, ours, "QuTiP", rival("libraries", "qutip_step", n_qubits), 2)
+            for library in ("Qiskit", "QuTiP"):
+                theirs = rival("libraries", f"{library.lower()}_step", n_qubits, 1)
+                yield race(job, ours, f"{library} environment", theirs, 2)
+            bare = rival("libraries", "qutip_step", n_qubits, 0)
+            yield race(job, ours, "QuTiP's `expect` and a coin, no environment", bare, 2)
     for name, target in [
         ("ProjectorsPure", 5),
         ("ObservablesMixed", 5),
@@ -145,7 +149,8 @@ def scaling():
     few, many = (step("PauliPure", n_qubits=n, observation="last", horizon=10**9) for n in (1, 10))
     yield limit('A step at 4¹⁰ arms / at 3, with `observation="last"`', many / few, "×", 2)
     run = "import qbandit_gym; qbandit_gym.simulate('PauliMixed', 'ucb', 1, horizon={})"
-    small, large = (printed(sys.executable, "-c", run.format(n) + PEAK) for n in (10**4, 10**9))
+    peaks = (printed(sys.executable, "-c", run.format(n) + PEAK) for n in (10, 10**4, 10**9))
+    _, small, large = peaks  # the first may have to compile
     yield limit("Extra memory of 10⁹ rounds over 10⁴", large - small, " MB", 100)
     big = FIRST_STEP.replace('Mixed-v0"', 'Pure-v0", n_qubits=20, n_arms=1000')
     yield limit(

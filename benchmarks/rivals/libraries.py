@@ -4,7 +4,9 @@ python libraries.py FUNCTION [INTEGER]...
 """
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,27 +14,47 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from timing import best_seconds
 
 
-def qiskit_step(n_qubits: int) -> float:
-    """The step of a plain environment: one Pauli mean from Qiskit, and one coin."""
+def _plain_step(mean_of: Callable[[Any], float], arms: list[Any], as_environment: int) -> float:
+    """One Pauli mean from a library, and one coin. It keeps no statistics and reports no regret."""
+    import gymnasium as gym
+
+    class Bandit(gym.Env):
+        action_space = gym.spaces.Discrete(len(arms))
+        observation_space = gym.spaces.Box(-1, 1, (1,))
+
+        def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+            super().reset(seed=seed)
+            return np.zeros(1, np.float32), {}
+
+        def step(self, action: int) -> Any:
+            reward = 1.0 if rng.random() < (1 + mean_of(arms[action])) / 2 else -1.0
+            return np.array([reward], np.float32), reward, False, False, {}
+
+    rng = np.random.default_rng(0)
+    if not as_environment:
+        seconds = best_seconds(lambda: [rng.random() < (1 + mean_of(arm)) / 2 for arm in arms])
+        return seconds / len(arms)
+    env = gym.make(gym.envs.registration.EnvSpec("Bandit-v0", Bandit))
+    env.reset(seed=0)
+    return best_seconds(lambda: [env.step(action) for action in range(len(arms))]) / len(arms)
+
+
+def qiskit_step(n_qubits: int, as_environment: int) -> float:
     from qiskit.quantum_info import random_density_matrix, random_pauli
 
-    rng, state = np.random.default_rng(0), random_density_matrix(2**n_qubits, seed=0)
+    state = random_density_matrix(2**n_qubits, seed=0)
     arms = [random_pauli(n_qubits, seed=seed) for seed in range(200)]
-    return best_seconds(
-        lambda: [rng.random() < (1 + state.expectation_value(arm).real) / 2 for arm in arms]
-    ) / len(arms)
+    return _plain_step(lambda arm: state.expectation_value(arm).real, arms, as_environment)
 
 
-def qutip_step(n_qubits: int) -> float:
-    """The same with QuTiP's `expect`, which is far quicker than its `measure_observable`."""
+def qutip_step(n_qubits: int, as_environment: int) -> float:
+    """QuTiP's `expect` is far quicker than its `measure_observable`."""
     import qutip
 
     rng, state = np.random.default_rng(0), qutip.rand_dm([2] * n_qubits, seed=0)
     paulis = [qutip.qeye(2), qutip.sigmax(), qutip.sigmay(), qutip.sigmaz()]
     arms = [qutip.tensor([paulis[i] for i in row]) for row in rng.integers(4, size=(200, n_qubits))]
-    return best_seconds(
-        lambda: [rng.random() < (1 + qutip.expect(arm, state)) / 2 for arm in arms]
-    ) / len(arms)
+    return _plain_step(lambda arm: qutip.expect(arm, state), arms, as_environment)
 
 
 def qiskit_all_means(n_qubits: int) -> float:
