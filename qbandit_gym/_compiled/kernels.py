@@ -24,7 +24,7 @@ from numba.core.extending import _Intrinsic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, register_jitable
 
-from qbandit_gym._compiled.linking import LinkOnly
+from qbandit_gym._compiled.shortcuts import LinkOnly, QuickCache
 
 Target = TypeVar("Target", bound=Callable[..., Any])
 
@@ -139,7 +139,9 @@ class Kernel:
         function.__qualname__ = f"{original.__name__}_{digest.hexdigest()[:16]}"
         build = functools.partial(numba.njit, function, nogil=self._nogil, **OPTIONS)
         try:
-            return build(cache=True).compile(signature)
+            dispatcher = build()
+            dispatcher._cache = QuickCache(function)
+            return dispatcher.compile(signature)
         except (RuntimeError, OSError):  # no folder is writable, or the disk is full
             return build().compile(signature)
 

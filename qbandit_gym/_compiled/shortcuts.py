@@ -1,12 +1,17 @@
-"""A Numba pipeline for functions that only kernels call.
-
-Numba optimises every function and makes machine code for it, then does both again for each caller
-above it. Parts of a kernel only need linking, which saves a third of the wait on first use.
-"""
+"""Shortcuts through Numba's internals that cut the wait before a kernel first runs."""
 
 from typing import Any
 
-from numba.core import codegen, compiler
+from numba.core import caching, codegen, compiler
+from numba.core.runtime import rtsys
+
+
+class QuickCache(caching.FunctionCache):
+    """Load machine code without importing the whole compiler, which would double a warm start."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 class _NoMachineCode:
@@ -34,6 +39,12 @@ class _LinkedLibrary(codegen.JITCodeLibrary):
 
 
 class LinkOnly(compiler.Compiler):
+    """A pipeline for functions that only kernels call.
+
+    Numba optimises every function and makes machine code for it, then does both again for each
+    caller above it. Parts of a kernel only need linking, which saves a third of a cold start.
+    """
+
     def __init__(self, typing: Any, target: Any, library: Any, *args: Any) -> None:
         library = _LinkedLibrary(_NoMachineCode(target.codegen()), "part")
         super().__init__(typing, target, library, *args)
