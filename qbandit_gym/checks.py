@@ -1,10 +1,13 @@
 """Checks on what users type, with errors that name the cause and the remedy."""
 
 import difflib
+import inspect
 import math
 import numbers
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
+
+import numpy as np
 
 MEMORY_LIMIT = 8 * 2**30
 
@@ -42,6 +45,13 @@ def real_number(
     return number
 
 
+def true_or_false(name: str, value: Any) -> bool:
+    """Return a switch as a bool. Text such as "no" would count as true, so it is refused."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def _is_finite_number(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
 
@@ -67,6 +77,17 @@ def known_options(owner: str, given: Iterable[str], known: Collection[str]) -> N
     for name in given:
         if name not in known:
             raise InputError(f"{owner} has no option {name!r}. {suggestion(name, known)}")
+
+
+def accepts(function: Callable[..., Any], *args: Any, **keywords: Any) -> bool:
+    """Tell whether a user's function has parameters for these arguments."""
+    try:
+        inspect.signature(function).bind_partial(*args, **keywords)
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may have no signature
+        pass
+    return True
 
 
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:

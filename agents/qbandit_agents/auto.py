@@ -1,5 +1,6 @@
 """Pick the agent with the least regret from the problem's public description."""
 
+import math
 from typing import Any
 
 from qbandit_agents.base import Agent
@@ -17,7 +18,10 @@ LONG_HORIZON = 10_000
 def _best_agent(problem: Problem) -> Agent:
     can_sample = Posterior.objection(problem) is None
     if not isinstance(problem.arms, FiniteArms):
-        return Posterior(problem) if can_sample else PLS(problem, budget="regret")
+        if can_sample:
+            return Posterior(problem)
+        # N shots cost N, and leave an infidelity of about 2·dim²/N for the rounds after them.
+        return PLS(problem, budget=math.ceil(problem.dim * math.sqrt(2 * problem.horizon)))
     # Among many projectors one lies near a pure state and almost never misses. The exact
     # likelihood makes far more of that than the index's Gaussian one.
     are_projectors = problem.arms.kind == "Projectors" or problem.dim == 2

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from qbandit_gym._compiled.random import Salt, words
-from qbandit_gym.checks import InputError
+from qbandit_gym.checks import InputError, true_or_false
 from qbandit_gym.problems.observations import OBSERVATIONS, observation_slices, observation_space
 from qbandit_gym.problems.task import Task
 from qbandit_gym.rl.policy import Actor, Policy
@@ -26,8 +26,7 @@ class ModelPolicy(Policy):
     """What `Policy.from_model` returns."""
 
     def __init__(self, model: Any, deterministic: bool, vec_normalize: Any) -> None:
-        if not isinstance(deterministic, bool | np.bool_):
-            raise InputError(f"deterministic must be True or False, not {deterministic!r}.")
+        deterministic = true_or_false("deterministic", deterministic)
         path = None
         if isinstance(model, str | os.PathLike):
             path = Path(str(model).strip()).expanduser()

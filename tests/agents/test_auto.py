@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from qbandit_agents import PLS, Auto, BayesIndex, Posterior
-from qbandit_gym import make_problem
+from qbandit_gym import make_problem, simulate
 from qbandit_gym.checks import InputError
 
 MANY = {"n_arms": 100, "horizon": 10_000}
@@ -59,3 +59,9 @@ def test_data_is_checked_against_what_auto_itself_has_learned():
 def test_refuses_what_no_agent_can_play():
     with pytest.raises(InputError, match="past its limit"):
         Auto(make_problem("Rank1Pure", dim=2048))
+
+
+def test_past_the_samplers_limit_it_beats_both_of_the_papers_budgets():
+    names = ("auto", "pls", "pls(budget='regret')")
+    ours, *theirs = (simulate("Rank1Pure", n, 3, dim=33, horizon=10**6).mean() for n in names)
+    assert ours < 0.7 * min(theirs)

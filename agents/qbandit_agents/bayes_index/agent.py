@@ -11,7 +11,7 @@ from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_agents.bayes_index.beliefs import TRUSTING, WIDE, Beliefs, new_beliefs
 from qbandit_agents.bayes_index.geometry import Geometry, geometry_of
 from qbandit_gym._compiled import compiled, kernel
-from qbandit_gym.checks import InputError, real_number
+from qbandit_gym.checks import real_number, true_or_false
 
 EXPLORATION = 0.45
 BATCH_SHARE = 0.05  # of the pulls that the arm has had
@@ -147,9 +147,7 @@ class BayesIndex(Agent):
     def __init__(self, problem: Any, *, exploration: float = 1.0, pool: bool = True) -> None:
         super().__init__(problem)
         self.exploration = real_number("exploration", exploration, 0, 1e12)
-        if not isinstance(pool, bool | np.bool_):
-            raise InputError(f"pool must be True or False, not {pool!r}.")
-        self.pool = bool(pool)
+        self.pool = true_or_false("pool", pool)
 
     @functools.cached_property
     def _geometry(self) -> Geometry:

@@ -19,6 +19,8 @@ TRUSTING, WIDE = 0, 1
 PURE_ODDS = 0.05  # before any data, that a state declared mixed is pure
 SURELY_PURE = 0.9
 EXTREME_SHOTS = 4.0  # imagined at an arm's extremes, so that unseen outcomes are not ruled out
+SURPRISE = 4.0  # deviations below its trusting prior, at which an arm's shots overrule it
+LEAST_WINS = 0.5  # in the wide prior, or a few misses would bury a projector in high dimension
 LEAST_VARIANCE = 1e-6  # no arm tells the others its mean more exactly than this
 
 
@@ -143,8 +145,17 @@ class Beliefs(NamedTuple):
         """Return the mean and the strength of a belief, and the flips that a pull adds to it."""
         pulls, total, worth = self.shots.summary(run, arm)
         mean, strength = self.priors[run, arm, belief, 0], self.priors[run, arm, belief, 1]
+        wins, shortfall = mean * strength, mean - total / max(pulls, 1.0)
+        if belief == WIDE:
+            extra = max(LEAST_WINS - wins, 0.0)
+            wins, strength = wins + extra, strength + extra
+        elif pulls > 0.0 and shortfall > 0.0:
+            # The wide belief can only raise an index, so an overrated arm must lose its prior.
+            explaining = mean * (1.0 - mean) / (shortfall * shortfall)
+            if SURPRISE**2 * explaining * (1.0 / strength + 1.0 / (worth * pulls)) < 1.0:
+                wins, strength = mean * explaining, explaining
         flips = strength + worth * pulls
-        return min((mean * strength + worth * total) / flips, 1.0), flips, worth
+        return min((wins + worth * total) / flips, 1.0), flips, worth
 
 
 def new_beliefs(problem: Problem, geometry: Geometry, runs: int) -> Beliefs:

@@ -227,3 +227,23 @@ def test_arms_too_many_to_pool_are_played_apart():
 def test_refuses_bad_options(option, value):
     with pytest.raises(InputError, match=option):
         BayesIndex(make_problem("PauliMixed"), **{option: value})
+
+
+def test_arms_far_below_what_the_class_expects_do_not_trap_it():
+    ket = np.kron([0.4**0.5, 0.6**0.5], np.eye(1, 2**11, 2**10)[0])  # means -0.2 and -1
+    options = {"paulis": ["Z" + "I" * 11, "IZ" + "I" * 10], "state": ket, "horizon": 10**5}
+    assert regret("PauliPure", "bayes-index", 20, **options) < regret(
+        "PauliPure", "ucb", 20, **options
+    )
+    agent = BayesIndex(make_problem("PauliMixed", n_qubits=5, n_arms=2, horizon=10**4))
+    agent.tell(0, counts={-1: 30})
+    agent.tell(1, counts={1: 400, -1: 600})
+    assert agent.best_action() == 1
+
+
+def test_more_exploration_gives_a_poor_arm_more_pulls():
+    less, more = (
+        regret("PauliPure", f"bayes-index(exploration={factor})", 100, state=[1, 0])
+        for factor in (0.1, 100)
+    )
+    assert more > 1.5 * less
