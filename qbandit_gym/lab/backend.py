@@ -19,10 +19,15 @@ MAX_EMPTY_JOBS = 100
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Observable:
-    """What to measure: one action of a problem's arms. Each description is made when asked for."""
+    """What to measure: one action of a problem's arms. Each description is made when asked for.
+
+    Attributes:
+        first_round: How many shots a `Driver`'s run had before this job.
+    """
 
     arms: Arms
     action: Any
+    first_round: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "action", self.arms.check_action(self.action))
@@ -79,10 +84,14 @@ def checked_job_sizes(min_shots: Any, max_shots: Any) -> tuple[int, int | None]:
     return least, None if max_shots is None else whole_number("max_shots", max_shots, least)
 
 
-def take_shots(backend: Backend, arms: Arms, action: Any, shots: int) -> Shots:
+def take_shots(
+    backend: Backend, arms: Arms, action: Any, shots: int, first_round: int = 0
+) -> Shots:
     """Run a job. It may give any number of shots; if none, as a dim source may, it is repeated."""
     for _ in range(MAX_EMPTY_JOBS):
-        taken = _read(backend(Observable(arms, action), shots), Observable(arms, action))
+        taken = _read(
+            backend(Observable(arms, action, first_round), shots), Observable(arms, action)
+        )
         if taken.totals.any():
             return taken
     raise InputError(

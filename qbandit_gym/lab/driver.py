@@ -86,7 +86,7 @@ class Driver:
     def _run_job(self) -> None:
         agent, arms = self.agent, self.agent.problem.arms
         action, shots = agent.ask(self.min_shots, self.max_shots)
-        totals = take_shots(self.backend, arms, action, shots).totals
+        totals = take_shots(self.backend, arms, action, shots, rounds_played(agent)).totals
         counts = {r: n for r, n in zip(arms.outcomes(action).tolist(), totals.tolist()) if n}
         job = Job(arms.check_action(action), counts, rounds_played(agent))
         agent.tell(action, counts=counts)

@@ -1,5 +1,6 @@
 """The record of a run on disk: the agent, and a line of JSON for each job."""
 
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -47,13 +48,21 @@ class Record:
                     f"{self._folder} has jobs but no agent.npz. Use a new folder, and tell the "
                     "old jobs to the agent if you want it to know them."
                 )
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._jobs_path.touch()
             agent.save(self._agent_path)
             return jobs
+        if not self._jobs_path.exists():
+            raise InputError(
+                f"{self._folder} has an agent but no jobs.jsonl. Put that file back, or load the "
+                "agent with Agent.load and go on in a new folder."
+            )
         saved = type(agent).load(self._agent_path, agent.problem)
         missed = [job for job in jobs if job.first_round >= rounds_played(saved)]
-        if rounds_played(agent) > rounds_played(saved) + sum(job.shots for job in missed):
+        stages = {job.first_round + shots for job in jobs for shots in (0, job.shots)}
+        if rounds_played(agent) not in {0, rounds_played(saved), *stages}:
             raise InputError(
-                f"The agent has more data than the run recorded in {self._folder}, and resuming "
+                f"The agent has data that the run recorded in {self._folder} lacks, and resuming "
                 "would drop it. Use a new folder, or a new agent to resume that run."
             )
         agent.load(self._agent_path)
@@ -91,7 +100,15 @@ class Record:
             text = file.read()
         return text[: text.rfind(b"\n") + 1]
 
+    def _end_last_line(self) -> None:
+        """Tell a whole job that an editor left without its newline from one that was cut short."""
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            json.loads(self._jobs_path.read_bytes().rpartition(b"\n")[2])
+            with self._jobs_path.open("ab") as file:
+                file.write(b"\n")
+
     def _read_jobs(self, problem: Any) -> list[Job]:
+        self._end_last_line()
         text, jobs = self._whole_lines(0), []
         for number, line in enumerate(text.splitlines(), start=1):
             try:

@@ -56,7 +56,7 @@ class QiskitBackend:
         """Return the reward of each shot, in order."""
         shots = whole_number("shots", shots, 1)
         circuit, rewards = self._job_for(observable)
-        result = self._next_sampler().run([circuit], shots=shots).result()[0]
+        result = self._next_sampler(observable.first_round).run([circuit], shots=shots).result()[0]
         bits = result.data[_REGISTER].to_bool_array(order="little")
         return rewards(bits @ (1 << np.arange(bits.shape[1])))
 
@@ -94,12 +94,16 @@ class QiskitBackend:
             circuit = self._pass_manager.run(circuit)
         return circuit, readout.rewards
 
-    def _next_sampler(self) -> Any:
-        """An integer seed restarts at every job, so each job gets a seed drawn from it."""
+    def _next_sampler(self, first_round: int) -> Any:
+        """An integer seed restarts at every job, so each job gets a seed drawn from it.
+
+        The round is added, or a resumed run would meet its own first shots again.
+        """
         if self._seeds is None:
             return self._sampler
         sampler = copy.copy(self._sampler)
-        sampler._seed = int(self._seeds.integers(2**62))  # simulators have no public setter
+        # Simulators have no public setter.
+        sampler._seed = int(self._seeds.integers(2**62)) + first_round
         return sampler
 
 

@@ -119,7 +119,7 @@ def test_a_recorded_run_is_never_overwritten(tmp_path):
         stale.run()
     with pytest.raises(InputError, match="holds the agent 'thompson'"):
         driver_for("ucb", folder=tmp_path)
-    with pytest.raises(InputError, match="more data"):
+    with pytest.raises(InputError, match="lacks"):
         Driver(driver_for().run().agent, latest.backend, folder=tmp_path)
     latest.agent.reset()
     with pytest.raises(InputError, match="was reset"):
@@ -147,3 +147,20 @@ def test_mistakes_show_before_any_job():
         driver_for(max_shots=5)
     with pytest.raises(InputError, match="reference_state has dimension 4"):
         driver_for(reference_state=[1, 0, 0, 0])
+
+
+def test_a_log_without_its_last_newline_keeps_its_last_job(tmp_path):
+    driver_for(folder=tmp_path).run(4)
+    log = tmp_path / "jobs.jsonl"
+    log.write_text(log.read_text().strip())
+    assert driver_for(folder=tmp_path).run().shots == driver_for(folder=tmp_path).shots == 1000
+
+
+def test_resuming_drops_neither_told_data_nor_a_missing_log(tmp_path):
+    backend, agent = driver_for(folder=tmp_path).run(4).backend, driver_for().agent
+    agent.tell(0, counts={1: 7})
+    with pytest.raises(InputError, match="would drop it"):
+        Driver(agent, backend, folder=tmp_path)
+    (tmp_path / "jobs.jsonl").unlink()
+    with pytest.raises(InputError, match="no jobs.jsonl"):
+        driver_for(folder=tmp_path)

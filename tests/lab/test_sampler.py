@@ -202,3 +202,11 @@ def test_what_would_give_wrong_shots_is_refused():
             QiskitBackend(*arguments, **options)
     with pytest.raises(InputError, match="qubits=\\["):
         QiskitBackend(plain, sampler)(Observable(make_problem("PauliPure").arms, 0), 1)
+
+
+def test_a_resumed_run_does_not_meet_the_same_shots_again(tmp_path):
+    problem = make_problem("PauliPure", paulis=["IX"], horizon=5000)
+    for _ in range(4):
+        backend = QiskitBackend(y_and_one(), StatevectorSampler(seed=0))
+        driver = Driver(UCB(problem), backend, min_shots=1000, folder=tmp_path).run(max_jobs=1)
+    assert len({job.counts[1] for job in driver.jobs}) > 2
