@@ -1,6 +1,7 @@
 """The core of every environment: a batch of episodes, each with its own hidden state."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from qbandit_gym.problems.observations import (
 from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.problems.task import Task
 
+_CURVE_GROWTH = 1.04
+
 
 @compiled
 class Rounds(NamedTuple):
@@ -28,6 +31,7 @@ class Rounds(NamedTuple):
     observer: Observer
     outcomes: Outcomes
     kets: np.ndarray  # (runs, dim), room for Rank1 actions; no columns for finite arms
+    curves: np.ndarray  # (runs, points, 2): round and regret; no points unless it is rendered
     left: np.ndarray  # rounds left in each run; 0 before its first reset too
     horizon: int
 
@@ -46,9 +50,19 @@ class Rounds(NamedTuple):
         setting = self.bandits.aim_prepared(run, action, ket)
         outcome = self.bandits.fire(run, setting)
         self.left[run] -= 1
+        if self.curves.shape[1]:
+            self.note_regret(run)
         value = self.outcomes.value(action, outcome)
         self.observer.record_prepared(run, action, ket, value, self.left[run] / self.horizon)
         return self.outcomes.reward(action, outcome), setting[0]
+
+    def note_regret(self, run: int) -> None:
+        """Keep a point of the curve if one is due. Point 0 holds their count and the next round."""
+        curve, played = self.curves[run], self.horizon - self.left[run]
+        count = 0 if played == 1 else int(curve[0, 0])
+        if played == 1 or played >= curve[0, 1]:
+            curve[0, 0], curve[0, 1] = count + 1, played * _CURVE_GROWTH
+            curve[count + 1, 0], curve[count + 1, 1] = played, self.bandits.regret[run]
 
 
 @kernel
@@ -62,11 +76,12 @@ def _restart(rounds: Rounds, runs: np.ndarray, begun: np.ndarray) -> None:
 class Episodes:
     """`size` episodes of a task. Kernels step `rounds`; `states` holds the hidden states."""
 
-    def __init__(self, task: Task, size: int) -> None:
+    def __init__(self, task: Task, size: int, *, is_rendered: bool = False) -> None:
         problem = task.problem
+        points = is_rendered * (3 + int(math.log(problem.horizon, _CURVE_GROWTH)))
+        run_bytes = Bandits.bytes_per_run(task) + observer_bytes_per_run(problem, task.observation)
         require_memory(
-            size
-            * (Bandits.bytes_per_run(task) + observer_bytes_per_run(problem, task.observation)),
+            size * (run_bytes + 16 * points),
             f"{size:,} environments of this size",
             "Use fewer environments, fewer arms or observation='last'.",
         )
@@ -80,6 +95,7 @@ class Episodes:
             make_observer(problem, task.observation, size),
             problem.arms.outcome_table,
             np.zeros((size, ket_size), np.complex128),
+            np.zeros((size, points, 2)),
             np.zeros(size, np.int64),
             problem.horizon,
         )
@@ -102,6 +118,13 @@ class Episodes:
         self.bandits.load(runs, seeds, states)
         self.states[runs if len(runs) < len(self.states) else slice(None)] = states
         self._restart(self.rounds, runs, self.begun)
+
+    def regret_curve(self, run: int) -> np.ndarray:
+        """Return rounds in the first row and regret in the second, from 0 up to the present."""
+        rounds = self.rounds
+        curve, played = rounds.curves[run], rounds.horizon - rounds.left[run]
+        points = curve[1 : int(curve[0, 0]) + 1] if played and len(curve) else []
+        return np.array([(0, 0), *points, (played, rounds.bandits.regret[run])]).T
 
     def solution(self, runs: Any, *, final: bool) -> dict[str, np.ndarray]:
         """Return fresh arrays for the info of a reset, or of the last step."""

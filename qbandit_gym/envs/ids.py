@@ -62,7 +62,7 @@ def register_ids() -> None:
         )
 
 
-def make_task(env: Any, **options: Any) -> "Task":
+def make_task(env: Any, /, **options: Any) -> "Task":
     """Return the task of a made environment, of an id with its options, or of a task."""
     from qbandit_gym.problems.task import Task, build_task, task_of
 

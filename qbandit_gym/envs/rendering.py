@@ -14,7 +14,7 @@ _BAR_WIDTH = 30
 
 
 class Renderer:
-    """Draws one run of `episodes`. Stepping records nothing for it: it samples when it draws."""
+    """Draws one run of `episodes`."""
 
     def __init__(self, episodes: Episodes, run: int, mode: str) -> None:
         self._episodes, self._run, self._mode = episodes, run, mode

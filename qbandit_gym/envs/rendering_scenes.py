@@ -13,12 +13,11 @@ from qbandit_gym.quantum.born import overlaps
 from qbandit_gym.quantum.states import bloch_vector
 
 MAX_COLUMNS = 20
-MAX_SAMPLES = 512
 TRAIL_LENGTH = 60
 
 
 class Scene:
-    """One episode's progress, and its regret at the rounds when `refresh` was called."""
+    """One episode's progress, as it was when `refresh` was last called."""
 
     def __init__(self, episodes: Episodes, run: int) -> None:
         self._episodes, self._run = episodes, run
@@ -26,8 +25,6 @@ class Scene:
         self.title = f"{episodes.task.name}, horizon {self.problem.horizon:,}"
         self.best_mean = float(episodes.bandits.optimal_values[run])
         self.played, self.regret = -1, 0.0
-        self._samples: list[tuple[int, float]] = []
-        self._spacing = 1
 
     @property
     def progress(self) -> str:
@@ -35,8 +32,7 @@ class Scene:
 
     @property
     def curve(self) -> np.ndarray:
-        """Rounds in the first row and regret in the second, up to the present."""
-        return np.array([*self._samples, (self.played, self.regret)]).T
+        return self._episodes.regret_curve(self._run)
 
     def refresh(self) -> None:
         rounds = self._episodes.rounds
@@ -44,11 +40,6 @@ class Scene:
         if played == self.played:
             return
         self.played, self.regret = played, float(rounds.bandits.regret[self._run])
-        if not self._samples or played - self._samples[-1][0] >= self._spacing:
-            self._samples.append((played, self.regret))
-        if len(self._samples) > MAX_SAMPLES:
-            del self._samples[1::2]
-            self._spacing *= 2
         self._read_actions()
 
     def _read_actions(self) -> None:

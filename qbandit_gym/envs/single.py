@@ -45,7 +45,7 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
         self.render_mode = checked_render_mode(render_mode)
         self.task = make_task(name, **options)
         self.problem = problem = self.task.problem
-        self._episodes = Episodes(self.task, 1)
+        self._episodes = Episodes(self.task, 1, is_rendered=render_mode is not None)
         self.observation_slices = observation_slices(problem, self.task.observation)
         self.observation_space = observation_space(self.observation_slices)
         self.action_space = problem.arms.make_space()

@@ -46,7 +46,7 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         if max_episode_steps not in (None, -1):
             limit = whole_number("max_episode_steps", max_episode_steps, 1)
             self._left_at_end = max(problem.horizon - limit, 0)
-        self._episodes = Episodes(self.task, self.num_envs)
+        self._episodes = Episodes(self.task, self.num_envs, is_rendered=render_mode is not None)
         self.observation_slices = observation_slices(problem, self.task.observation)
         self.single_observation_space = observation_space(self.observation_slices)
         self.single_action_space = problem.arms.make_space()

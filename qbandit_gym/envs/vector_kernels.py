@@ -1,5 +1,7 @@
 """The compiled loops of the vector environment."""
 
+from typing import Any
+
 import numpy as np
 
 from qbandit_gym._compiled import kernel
@@ -41,7 +43,7 @@ def step_all(
             rounds.prepare(ahead, actions[ahead])
         if ahead < _LOOK_AHEAD:
             continue
-        run = np.uint64(ahead - _LOOK_AHEAD)
+        run: Any = np.uint64(ahead - _LOOK_AHEAD)
         is_playing = rounds.left[run] > left_at_end
         played = rounds.play_prepared(run, actions[run]) if is_playing else (0.0, 0.0)
         rewards[run], gaps[run] = played

@@ -9,7 +9,7 @@ import pytest
 from matplotlib import pyplot
 
 from qbandit_gym import bloch_state
-from qbandit_gym.envs.rendering_scenes import MAX_COLUMNS, MAX_SAMPLES
+from qbandit_gym.envs.rendering_scenes import MAX_COLUMNS
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -125,16 +125,15 @@ def test_a_reset_that_was_not_drawn_still_drops_the_old_curve():
     np.testing.assert_array_equal(reused.render(), fresh.render())
 
 
-def test_the_regret_curve_is_bounded_true_and_spans_the_episode():
+def test_one_frame_at_the_end_shows_the_true_curve_of_the_whole_episode():
     env = started("PauliMixed", "ansi", horizon=5000)
     regret = [0.0]
     for _ in range(5000):
-        env.render()
         regret.append(play(env, 1)["regret"])
     env.render()
     rounds, values = env.unwrapped._renderer.scene.curve
-    assert len(rounds) <= MAX_SAMPLES + 1
-    assert (rounds[0], rounds[-1]) == (0, 5000) and np.diff(rounds).max() <= 20
+    assert len(rounds) <= 250
+    assert (rounds[0], rounds[-1]) == (0, 5000) and (np.diff(rounds) <= 1 + rounds[:-1] / 25).all()
     np.testing.assert_array_equal(values, np.array(regret)[rounds.astype(int)])
 
 
