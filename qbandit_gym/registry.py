@@ -12,7 +12,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from qbandit_gym.checks import InputError, known_options, suggestion
+from qbandit_gym.checks import InputError, accepts, known_options, suggestion
 from qbandit_gym.problems.problem import Problem
 
 GROUP = "qbandit_gym.agents"
@@ -47,11 +47,21 @@ class Named:
         return cls(name.strip(), options)
 
     def __call__(self, problem: Problem) -> Any:
-        factory = find(self.name)
+        factory = taking_a_problem(find(self.name), self.name)
         parameters = list(inspect.signature(factory).parameters.values())[1:]
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
             known_options(self.name, self.options, [parameter.name for parameter in parameters])
         return factory(problem, **self.options)
+
+
+def taking_a_problem(factory: Any, name: str) -> Any:
+    """Return an agent's class, or refuse one that cannot be built from a problem."""
+    if not accepts(factory, None):
+        raise InputError(
+            f"{name} cannot be built from a problem. An agent is a class with "
+            "__init__(self, problem), reset(seed=), act() and update(action, reward)."
+        )
+    return factory
 
 
 def names() -> list[str]:

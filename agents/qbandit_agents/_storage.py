@@ -165,7 +165,8 @@ class SavedAgent:
             ("with other options", saved_options, _options_of(agent)),
         ]
         remedy = (
-            f"{type(agent).__name__}.load(path), on the class, builds the agent as it was saved."
+            f"{type(agent).__name__}.load(path), on the class, builds the agent as it was saved. "
+            "To go on with other settings, tell your data to a new agent."
         )
         for how, saved, own in comparisons:
             for key in own | saved:

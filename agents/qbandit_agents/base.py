@@ -1,5 +1,6 @@
 """The base class, which turns one algorithm into every interface that users call."""
 
+import inspect
 import math
 import os
 import reprlib
@@ -46,7 +47,7 @@ class Agent(ABC):
     Attributes:
         plans_batches: Whether `choose` may ask for more than one shot. If so, `learn` must come to
             the same state whether a batch arrives shot by shot or as totals.
-        options: The keyword arguments that the agent was built with.
+        options: The options that the agent was built with.
         state_version: Raise it when a release changes what the state's arrays mean but not their
             names or shapes, so that older files are refused and not misread.
     """
@@ -58,6 +59,8 @@ class Agent(ABC):
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         agent = super().__new__(cls)
+        if len(args) > 1:
+            options |= zip(list(inspect.signature(cls.__init__).parameters)[2:], args[1:])
         agent.options = {key: value for key, value in options.items() if key != "problem"}
         return agent
 
@@ -192,6 +195,11 @@ class Agent(ABC):
         # Loops written for memoryless models drop the state, so the last one is kept here too.
         episodes = state if isinstance(state, Episodes) else self._predicting
         if episodes is None or episodes.runs != len(rows):
+            if not self.plays_compiled():
+                raise InputError(
+                    f"predict plays the compiled algorithm, and would skip the reset, act or "
+                    f"update of {type(self).__name__}. Score it with qbandit_gym.simulate."
+                )
             what = f"{len(rows):,} agents of this size"
             require_memory(len(rows) * self.bytes_per_run(), what, "Use fewer environments.")
             seed = seed_array(None) if self._seed is None else self._seed
@@ -199,6 +207,26 @@ class Agent(ABC):
         actions = episodes.advance(rows, episode_start)
         self._predicting = episodes
         return (actions if np.ndim(observation) > 1 else actions[0, ...]), episodes
+
+    def plays_compiled(self) -> bool:
+        """Tell whether the state alone decides the play: no method of the loop is replaced."""
+        return all(
+            getattr(getattr(self, name), "__func__", None) is getattr(Agent, name)
+            for name in ("reset", "act", "update")
+        )
+
+    def on_problem(self, problem: Problem) -> Self:
+        """Return an agent with these options, built anew since defaults depend on the problem."""
+        if problem is self.problem:
+            return self
+        original = type(self)(self.problem, **self.options)
+        edited = {
+            name: getattr(self, name)
+            for name in list(inspect.signature(type(self).__init__).parameters)[2:]
+            if isinstance(getattr(self, name, None), int | float | str)
+            and getattr(self, name) != getattr(original, name, None)
+        }
+        return type(self)(problem, **self.options | edited)
 
     def bytes_per_run(self) -> int:
         """Return the memory that one more run adds to the algorithm's state."""

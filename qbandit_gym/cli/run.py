@@ -67,6 +67,7 @@ def run(
 
         checked_figure_path(plot)
     names, count = read_agents(agents), read_count("--runs", runs)
+    names = None if names == ["all"] else names
     if out is None:
         _show(compare(task, names, count, seed, workers=workers), [plot])
         return 0

@@ -84,11 +84,7 @@ def _play_in_batches(state: Any, bandits: Any, record: Record, totals: np.ndarra
 
 def has_compiled_play(agent: Any) -> bool:
     """Tell whether `agent` is one of ours, with no method of the plain loop replaced."""
-    base = next((cls for cls in reversed(type(agent).__mro__) if "new_state" in vars(cls)), None)
-    return base is not None and all(
-        getattr(getattr(agent, name, None), "__func__", None) is getattr(base, name, False)
-        for name in ("reset", "act", "update")
-    )
+    return hasattr(type(agent), "plays_compiled") and agent.plays_compiled()
 
 
 def play_compiled(agent: Any, trial: Trial) -> None:

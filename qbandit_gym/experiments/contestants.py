@@ -6,13 +6,13 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from qbandit_gym.checks import InputError
+from qbandit_gym.checks import InputError, accepts
 from qbandit_gym.experiments.compiled_play import has_compiled_play, play_compiled
 from qbandit_gym.experiments.plain_play import play_plain
 from qbandit_gym.experiments.threads import play_in_threads
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.problems.trial import Trial
-from qbandit_gym.registry import Named
+from qbandit_gym.registry import Named, taking_a_problem
 
 Player = Callable[[Trial, int], None]  # fills in a trial, with so many workers
 _AGENT_METHODS = ("reset", "act", "update")
@@ -27,6 +27,11 @@ def player_for(contestant: Any, problem: Problem) -> Player:
     if hasattr(built, "play_trial"):  # learners and policies, which own their loop
         return built.play_trial
     if _is_agent(built):
+        if not accepts(built.reset, seed=0):
+            raise InputError(
+                f"The reset of {name_of(contestant)} takes no seed. Define it as "
+                "reset(self, seed=None), and draw all its random numbers from that seed."
+            )
         # A function may hand out one object again and again; each run must get its own.
         is_shared = factory(problem) is built
         return functools.partial(play_plain, _copier(built) if is_shared else factory)
@@ -69,9 +74,9 @@ def _factory_for(contestant: Any) -> Callable[[Problem], Any]:
             return lambda problem: as_policy(contestant)
         return Named.parse(str(contestant))
     if isinstance(contestant, type):
-        return contestant
+        return taking_a_problem(contestant, contestant.__name__)
     if has_compiled_play(contestant):
-        return functools.partial(_on_problem, contestant)
+        return contestant.on_problem
     if _is_agent(contestant):
         return _copier(contestant)
     if hasattr(contestant, "play_trial") or hasattr(contestant, "predict"):
@@ -82,11 +87,6 @@ def _factory_for(contestant: Any) -> Callable[[Problem], Any]:
         f"{contestant!r} is no contestant. Pass a name such as 'ucb', a class that takes the "
         "problem, a model with predict(), or qbandit_gym.Policy(fn)."
     )
-
-
-def _on_problem(agent: Any, problem: Problem) -> Any:
-    """Build one of our agents again, since its constants may depend on the horizon."""
-    return agent if agent.problem is problem else type(agent)(problem, **agent.options)
 
 
 def _is_agent(candidate: Any) -> bool:

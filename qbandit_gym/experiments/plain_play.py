@@ -1,5 +1,6 @@
 """Play a trial with anyone's agent, through `reset`, `act` and `update`."""
 
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,7 @@ import joblib
 import numpy as np
 
 from qbandit_gym.envs.single import QuantumBanditEnv
+from qbandit_gym.experiments.constants import changed_constants
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.problems.task import Task
 from qbandit_gym.problems.trial import Trial
@@ -35,6 +37,9 @@ def play_plain(factory: Callable[[Problem], Any], trial: Trial, workers: int) ->
             and runs - done > 1
             and seconds_a_run * (runs - done) > _SECONDS_WORTH_PROCESSES
         ):
+            if any(changed_constants(list(sys.modules))):
+                workers = 1
+                continue
             size = max(1, int(_SECONDS_A_PIECE / seconds_a_run))
             _play_in_processes(factory, task, trial.part(done, runs), workers, size)
             return

@@ -76,6 +76,9 @@ def checked_figure_path(path: str | os.PathLike[str]) -> Path:
     one_of("figure format", path.suffix.lower(), (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"))
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file for the figure.")
+    nearest = next(place for place in (path, *path.absolute().parents) if os.path.exists(place))
+    if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
+        raise InputError(f"Cannot write the figure {path}. Choose a folder that you may write to.")
     return path
 
 

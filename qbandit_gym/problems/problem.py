@@ -88,7 +88,11 @@ def problem_of(subject: Any) -> Problem:
             )
     if hasattr(subject, "env_is_wrapped"):  # a Stable-Baselines3 VecEnv
         return problem_of(subject.get_attr("unwrapped", [0])[0])
-    problem = getattr(getattr(subject, "unwrapped", None), "problem", None)
+    inner = getattr(subject, "unwrapped", None)
+    if isinstance(inner, gymnasium.vector.SyncVectorEnv | gymnasium.vector.AsyncVectorEnv):
+        with inner.env_fns[0]() as one:  # a new one shows its wrappers, which a worker's would not
+            return problem_of(one)
+    problem = getattr(inner, "problem", None)
     if not isinstance(problem, Problem):
         raise InputError(
             f"Expected a quantum bandit, not {subject!r}. Pass an environment from "

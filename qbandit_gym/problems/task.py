@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qbandit_gym._compiled.random import seed_array
-from qbandit_gym.checks import InputError, known_options, one_of, whole_number
+from qbandit_gym.checks import InputError, accepts, known_options, one_of, whole_number
 from qbandit_gym.problems.arms import Arms
 from qbandit_gym.problems.observable_arms import ObservableArms
 from qbandit_gym.problems.observations import OBSERVATIONS
@@ -196,6 +196,11 @@ def _given_states(options: Mapping[str, Any], dim: int | None) -> dict[str, np.n
     given = {"state": options["state"]} if "state" in options else {}
     if (draw_from := options.get("draw_from")) is not None:
         if _is_function(draw_from):
+            if not accepts(draw_from, None):
+                raise InputError(
+                    "The function in draw_from must take a NumPy Generator, and draw from it so "
+                    "that seeds work. Write it as lambda rng: ..."
+                )
             # A trial draw tells the dimension, and shows mistakes before the first reset.
             given = {"The state that draw_from returned": draw_from(np.random.default_rng(0))}
         else:

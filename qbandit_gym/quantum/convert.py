@@ -1,6 +1,7 @@
 """Turn users' objects into arrays, without importing the libraries they come from."""
 
 import math
+import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -70,7 +71,22 @@ def as_list(value: Any, name: str) -> list[Any]:
     items = list(value)
     if not items:
         raise InputError(f"{name} is empty. Give at least one entry, or leave the option out.")
+    if _is_density_matrix(items):
+        raise InputError(
+            f"{name} could be one density matrix, or kets in its rows. Write {name}=[matrix] for "
+            "the first, or scale the kets to length 1 for the second."
+        )
     return items
+
+
+def _is_density_matrix(rows: list[Any]) -> bool:
+    """Tell whether nested lists are Hermitian with trace 1, and not all unit kets."""
+    is_square = all(isinstance(row, list | tuple) and len(row) == len(rows) for row in rows)
+    if not is_square or not all(isinstance(x, numbers.Number) for row in rows for x in row):
+        return False
+    matrix = np.array(rows, complex)
+    is_state = np.allclose(matrix, matrix.conj().T, atol=0.002) and abs(matrix.trace() - 1) < 0.05
+    return is_state and not np.allclose(np.linalg.norm(matrix, axis=1), 1, atol=0.05)
 
 
 def common_dim(dims: list[int], name: str) -> int:

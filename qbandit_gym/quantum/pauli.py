@@ -40,7 +40,7 @@ def parse_label(label: Any, name: str) -> tuple[int, int, int]:
     if not letters or letters.strip("IXYZixyz"):
         raise InputError(
             f"{name} is {text!r}, not a Pauli label. Use the letters I, X, Y and Z, "
-            "after a sign if you like."
+            "after a sign if you like. A sum is a dict, such as {'ZZ': 1, 'XI': 0.5}."
         )
     if len(letters) > MAX_QUBITS:
         raise InputError(f"{name} acts on {len(letters)} qubits, past the limit of {MAX_QUBITS}.")

@@ -53,7 +53,8 @@ def as_state(value: Any, name: str = "state", dim: int | None = None) -> np.ndar
     if three_reals and dim in (None, 2):
         raise InputError(
             f"{name} is three real numbers, which is ambiguous: a Bloch vector or a ket of "
-            "dimension 3. Pass qbandit_gym.bloch_state(x, y, z) for a qubit, or set dim=3."
+            "dimension 3. For a qubit pass its ket or density matrix, which "
+            "qbandit_gym.bloch_state(x, y, z) makes; for the ket, set dim=3."
         )
     if dim is not None and len(state) != dim:
         raise InputError(

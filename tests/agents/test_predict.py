@@ -1,8 +1,10 @@
 """`predict`, against the plain loop of `act` and `update`."""
 
 import copy
+import functools
 import pickle
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -147,3 +149,20 @@ def test_a_batch_too_large_for_memory_is_refused():
     observations = np.tile(env.reset(seed=0)[0], (100_000, 1))
     with pytest.raises(InputError, match="100,000 agents .* fewer environments"):
         LinUCB(env).predict(observations)
+
+
+def test_a_replaced_method_is_never_skipped():
+    class Stubborn(UCB):
+        def act(self):
+            return 0
+
+    env = make("PauliPure")
+    with pytest.raises(InputError, match="would skip"):
+        Stubborn(env).predict(env.reset(seed=0)[0])
+
+
+def test_an_agent_is_built_from_environments_that_gymnasium_batches():
+    batch = functools.partial(gym.make_vec, "qbandit/PauliPure-v0", 2, "sync", n_qubits=2)
+    assert UCB(batch()).problem.dim == 4
+    with pytest.raises(InputError, match="ClipReward"):
+        UCB(batch(wrappers=[lambda env: gym.wrappers.ClipReward(env, 0, 1)]))

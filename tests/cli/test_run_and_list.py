@@ -95,3 +95,15 @@ def test_an_agent_from_the_current_folder_runs_and_ctrl_c_stops_it(tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=30)[1].strip() == "qbandit: interrupted"
     assert process.returncode == 130
+
+
+def test_a_figure_that_cannot_be_written_is_refused_before_any_run(capsys, tmp_path):
+    (tmp_path / "file").touch()
+    assert main(["run", "PauliPure", "--plot", str(tmp_path / "file/regret.png")]) == 2
+    assert capsys.readouterr().out == ""
+
+
+def test_one_saved_matrix_is_one_observable(tmp_path):
+    np.save(tmp_path / "H.npy", np.diag([1, 2, 3]))
+    options = ["--agents", "ucb", "--set", f"observables={tmp_path / 'H.npy'}"]
+    assert main(["run", "ObservablesPure", *options]) == 0

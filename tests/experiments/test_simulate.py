@@ -180,3 +180,26 @@ def test_the_progress_bar_counts_rounds(capsys):
     assert "/2.00k" in capsys.readouterr().err
     simulate("PauliPure", "ucb", runs=2)
     assert capsys.readouterr().err == ""
+
+
+def test_an_instance_keeps_options_given_by_position_or_set_later():
+    class Positional(UCB):
+        def __init__(self, problem, sigma=1.0):
+            super().__init__(problem, sigma=sigma)
+
+    edited = UCB(make("PauliPure"))
+    edited.sigma = 0.01
+    expected = simulate("PauliPure", "ucb(sigma=0.01)", horizon=200).regret
+    assert (expected != simulate("PauliPure", "ucb", horizon=200).regret).any()
+    for agent in (edited, Positional(make("PauliPure"), 0.01)):
+        assert (simulate("PauliPure", agent, horizon=200).regret == expected).all()
+
+
+def test_an_agent_with_the_wrong_parameters_is_told_the_right_ones():
+    class Unseeded(Greedy):
+        def reset(self): ...
+
+    with pytest.raises(InputError, match="seed=None"):
+        simulate("PauliPure", Unseeded)
+    with pytest.raises(InputError, match=r"__init__\(self, problem\)"):
+        simulate("PauliPure", type("Bare", (), {}))

@@ -169,3 +169,16 @@ def test_editing_arrays_changes_nothing():
     assert env.step(1)[0] in env.observation_space
     assert (env.reset(seed=0)[1]["gaps"] == gaps).all() and (arms.features() == features).all()
     assert (arms.matrix(0) == X).all() and arms.outcomes(0).tolist() == [-1, 1]
+
+
+def test_one_density_matrix_as_nested_lists_is_not_taken_for_kets():
+    with pytest.raises(InputError, match="one density matrix"):
+        make("PauliMixed", draw_from=[[0.9, 0], [0, 0.1]])
+    with pytest.raises(InputError, match="one density matrix"):
+        make_problem("ProjectorsPure", projectors=[[0.5, 0.5], [0.5, 0.5]])
+    assert make_problem("ProjectorsPure", projectors=[[1, 0], [0, 1]]).arms.n_arms == 2
+
+
+def test_a_draw_that_ignores_the_seed_is_refused():
+    with pytest.raises(InputError, match="lambda rng"):
+        make("PauliPure", draw_from=lambda: [1, 0])

@@ -17,7 +17,8 @@ from joblib.hashing import NumpyHasher
 import qbandit_gym
 from qbandit_gym import registry
 from qbandit_gym.checks import InputError
-from qbandit_gym.experiments.sweeps.sources import digest_of_module, is_users, modules_behind
+from qbandit_gym.experiments.constants import changed_constants
+from qbandit_gym.experiments.sources import digest_of_module, is_users, modules_behind
 
 # Python and its libraries fill these in, some of them lazily.
 _BOOKKEEPING = {
@@ -58,6 +59,11 @@ def code_of(subject: Any) -> Code:
     is_code = isinstance(subject, type | types.FunctionType)
     names = modules_behind(filter(None, hasher.modules), home.partition(".")[0] if is_code else "")
     modules = {name: digest_of_module(name) for name in names}
+    if change := next(changed_constants(names), None):
+        raise InputError(
+            f"{change}, so results would be filed under code that did not make them. "
+            "Make it an option of the agent, or change it in the file."
+        )
     return Code(digest_of([contents, modules, qbandit_gym.__version__]), modules)
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import cloudpickle
 
 import qbandit_gym
+from qbandit_gym.experiments.sources import digest_of_module, file_of, is_users
 from qbandit_gym.experiments.sweeps.computing import Computed, Job, compute_piece
 from qbandit_gym.experiments.sweeps.identity import files_of_model
-from qbandit_gym.experiments.sweeps.sources import digest_of_module, file_of, is_users
 
 _adopted: list["Codebase"] = []
 _copies: list[tempfile.TemporaryDirectory[str]] = []  # removed when the worker exits

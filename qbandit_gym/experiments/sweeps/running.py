@@ -88,7 +88,13 @@ def _write_index(folder: Folder, plan: Plan, keep: bool) -> None:
         heading = folder.heading() | {"suite": None}
         replaced = set(map(slot_of, plan.records()))
         kept = (record for record in folder.records() if slot_of(record) not in replaced)
-        records = itertools.chain(kept, plan.records())
+        asked = {(slot_of(old), old.get("cell")): old.get("runs", 0) for old in folder.records()}
+
+        def at_full_size(record: Record) -> Record:
+            earlier = asked.get((slot_of(record), record.get("cell")), 0)
+            return record | {"runs": earlier} if earlier > record.get("runs", earlier) else record
+
+        records = itertools.chain(kept, map(at_full_size, plan.records()))
     folder.write_arrays(plan.describer.arrays)
     folder.write_index(heading, records)
     with folder.replacing("skipped.csv") as file:

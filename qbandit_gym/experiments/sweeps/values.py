@@ -82,7 +82,9 @@ def read_option(key: str, value: Any, folder: Path = Path()) -> Any:
     (['XZ'], [1, 1j])
     """
     value = _read_text_in(value, folder)
-    return [value] if key in LIST_OPTIONS and isinstance(value, str | dict) else value
+    is_one_matrix = key == "observables" and isinstance(value, np.ndarray) and value.ndim == 2
+    is_single = is_one_matrix or (key in LIST_OPTIONS and isinstance(value, str | dict))
+    return [value] if is_single else value
 
 
 def _read_text_in(value: Any, folder: Path) -> Any:

@@ -369,3 +369,10 @@ def test_a_model_is_known_by_its_weights_in_memory_and_by_its_files_on_disk(desk
     assert desk.sweep(agents=agents).new_runs == 6
     model.save("model.zip")
     assert desk.sweep(agents=agents).new_runs == 6
+
+
+def test_adding_to_a_study_never_hides_its_runs(desk):
+    desk.sweep(runs=9, agents=["ucb"])
+    study = {"env": "PauliPure", "horizon": 20, "runs": 4, "agents": ["ucb", "random"]}
+    qbandit_gym.sweep(study, "out", workers=1, keep=True)
+    assert load("out", per="cell").runs.tolist() == [9, 4]
