@@ -1,8 +1,11 @@
 import os
+import signal
 
 # Tests run in parallel processes, and never open a window.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["MPLBACKEND"] = "Agg"
+# A shell's background jobs ignore Ctrl-C, and so would the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 from hypothesis import settings
 

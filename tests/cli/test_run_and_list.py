@@ -91,9 +91,12 @@ def test_an_agent_from_the_current_folder_runs_and_ctrl_c_stops_it(tmp_path):
     command = [QBANDIT, "run", "PauliPure", "--agents", "mine:Stubborn", "--horizon", "1e12"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
-        assert process.stdout.readline() == "playing\n"
-        process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=30)[1].strip() == "qbandit: interrupted"
+        try:
+            assert process.stdout.readline() == "playing\n"
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=30)[1].strip() == "qbandit: interrupted"
+        finally:
+            process.kill()
     assert process.returncode == 130
 
 
