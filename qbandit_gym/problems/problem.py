@@ -89,7 +89,9 @@ def problem_of(subject: Any) -> Problem:
     if hasattr(subject, "env_is_wrapped"):  # a Stable-Baselines3 VecEnv
         return problem_of(subject.get_attr("unwrapped", [0])[0])
     inner = getattr(subject, "unwrapped", None)
-    if isinstance(inner, gymnasium.vector.SyncVectorEnv | gymnasium.vector.AsyncVectorEnv):
+    if isinstance(inner, gymnasium.vector.SyncVectorEnv):
+        return problem_of(inner.envs[0])
+    if isinstance(inner, gymnasium.vector.AsyncVectorEnv):
         with inner.env_fns[0]() as one:  # a new one shows its wrappers, which a worker's would not
             return problem_of(one)
     problem = getattr(inner, "problem", None)
