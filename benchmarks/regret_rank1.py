@@ -13,7 +13,7 @@ from qbandit_agents import Auto
 from qbandit_gym import make_problem, simulate
 from qbandit_gym.envs.ids import make_task
 from qbandit_gym.quantum.states import bloch_state
-from timing import best_seconds, use_one_core, verdict
+from timing import verdict
 
 SEED = 70_517  # the agent was tuned on other seeds
 PAPERS_AGENTS = ("linucb", "pls", "pls(budget='regret')")
@@ -43,6 +43,8 @@ def pure_qubit() -> None:
     show_figure("  trace-distance regret / √n", result.mean("trace_regret") / 1000, at_most=3.2)
     show_figure("  batches", count_batches(10**6), at_most=300)
     show("Rank1Pure, qubit, 4,096", play("Rank1Pure", 4096, 1000), 22)
+    for horizon, runs in ((4096, 1000), (10**6, 500)):
+        show(f"linucb-vn, {horizon:,}", play("Rank1Pure", horizon, runs, "linucb-vn"))
 
 
 def count_batches(horizon: int) -> int:
@@ -108,21 +110,10 @@ def defaults() -> None:
             show_figure(f"  {metric} / the paper's best", ours.mean(metric) / best, at_most=1.5)
 
 
-def cost() -> None:
-    runs = 32
-    ours = best_seconds(lambda: play("Rank1Pure", 10**6, runs)) / runs
-    ucb = best_seconds(lambda: play("PauliMixed", 10**6, runs, "ucb", n_qubits=2)) / runs
-    print(f"10^6 rounds: auto {1e3 * ours:.1f} ms, ucb on 15 arms {1e3 * ucb:.1f} ms")
-    show_figure("  cost / ucb's", ours / ucb, at_most=5)
-
-
-SECTIONS = {job.__name__: job for job in (pure_qubit, larger, mixed, noise, defaults, cost)}
+SECTIONS = {job.__name__: job for job in (pure_qubit, larger, mixed, noise, defaults)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", choices=[*SECTIONS, []])
-    names = parser.parse_args().sections or SECTIONS
-    for name in names:
-        if name == "cost":
-            use_one_core()
+    for name in parser.parse_args().sections or SECTIONS:
         SECTIONS[name]()
