@@ -119,7 +119,7 @@ def tabulate_events(problem: Problem) -> Events:
     is_recorded = (index < sizes[:, None]) & ((index > 0) | (sizes[:, None] > 2))
     arms, outcomes = (np.ascontiguousarray(axis) for axis in np.nonzero(is_recorded))
     effects = np.zeros((n_coordinates(dim), len(arms)))
-    for m, (arm, outcome) in enumerate(zip(arms, outcomes)):
+    for m, (arm, outcome) in enumerate(zip(arms.tolist(), outcomes.tolist())):
         effects[: dim * dim, m] = coordinates(_projector(problem, arm, outcome)[None])[0]
     effects *= problem.noise_scale
     effects[0] += math.sqrt(dim) * _by_arm(problem, problem.noise_offsets)[arms, outcomes]
