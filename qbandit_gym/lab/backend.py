@@ -100,7 +100,7 @@ def take_shots(
     )
 
 
-_outcome_of_reward = kernel(Outcomes.outcome_of_reward)
+outcome_of_reward = kernel(Outcomes.outcome_of_reward)
 
 
 def _read(result: Any, observable: Observable) -> Shots:
@@ -128,7 +128,7 @@ def _snap(rewards: Any, observable: Observable) -> np.ndarray:
     distinct, positions = np.unique(array.ravel(), return_inverse=True)
     indices = np.zeros(len(distinct), np.int64)
     for i, reward in enumerate(distinct):
-        indices[i] = _outcome_of_reward(
+        indices[i] = outcome_of_reward(
             observable.arms.outcome_table, observable.action, float(reward)
         )
         if indices[i] < 0:

@@ -1,12 +1,15 @@
 """The record of a run on disk: the agent, and a line of JSON for each job."""
 
-import contextlib
 import json
 import os
+import warnings
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
-from qbandit_gym.checks import InputError
+from qbandit_gym.checks import InputError, whole_number
+from qbandit_gym.lab.backend import outcome_of_reward
+
+_REMEDY = "Put the whole file back, or load the agent with Agent.load and go on in a new folder."
 
 
 class Job(NamedTuple):
@@ -27,21 +30,25 @@ class Job(NamedTuple):
 
 
 class Record:
-    """A folder with `agent.npz` and `jobs.jsonl`.
+    """A folder with `agent.npz`, `jobs.jsonl` and `told.txt`.
 
-    A job's line is written before the agent is, so a crash between the two loses nothing.
+    The last holds how many of the agent's shots came from no job, so that any others without a
+    line are known to be lost. The agent is written last, so a crash in between loses nothing.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._folder = Path(folder).expanduser().absolute()
         self._agent_path, self._jobs_path = self._folder / "agent.npz", self._folder / "jobs.jsonl"
-        self._size = self._n_jobs = 0  # of the lines that this object has read or written
+        self._told_path = self._folder / "told.txt"
+        self._size = self._n_jobs = self._shots = 0  # of the lines read or written so far
+        self._newline = b""  # owed to a last line that an editor left without one
+        self._told: int | None = None  # as this object last wrote it
 
     def resume(self, agent: Any) -> list[Job]:
         """Bring `agent` up to date with the folder, and return the jobs recorded there."""
         if self._folder.is_file():
             raise InputError(f"{self._folder} is a file. The record needs a folder.")
-        jobs = self._read_jobs(agent.problem)
+        jobs = self._read_jobs(agent.problem.arms)
         if not self._agent_path.exists():
             if jobs:
                 raise InputError(
@@ -49,15 +56,12 @@ class Record:
                     "old jobs to the agent if you want it to know them."
                 )
             self._folder.mkdir(parents=True, exist_ok=True)
-            self._jobs_path.touch()
-            agent.save(self._agent_path)
+            self.catch_up(jobs, agent)
             return jobs
         if not self._jobs_path.exists():
-            raise InputError(
-                f"{self._folder} has an agent but no jobs.jsonl. Put that file back, or load the "
-                "agent with Agent.load and go on in a new folder."
-            )
+            raise InputError(f"{self._folder} has an agent but no jobs.jsonl. {_REMEDY}")
         saved = type(agent).load(self._agent_path, agent.problem)
+        self._check_whole(jobs, saved)
         missed = [job for job in jobs if job.first_round >= rounds_played(saved)]
         stages = {job.first_round + shots for job in jobs for shots in (0, job.shots)}
         if rounds_played(agent) not in {0, rounds_played(saved), *stages}:
@@ -73,56 +77,106 @@ class Record:
 
     def catch_up(self, jobs: list[Job], agent: Any) -> None:
         """Append those of `jobs` that are not on disk yet, then save the agent."""
-        new_lines = "".join(map(_line_of, jobs[self._n_jobs :])).encode()
-        if not new_lines.startswith(self._whole_lines(self._size)):
-            raise InputError(
-                f"Another Driver has added jobs to {self._folder}. Make a new Driver on that "
-                "folder to go on from them, and run only one at a time."
-            )
-        if jobs and rounds_played(agent) <= jobs[-1].first_round:
+        if rounds_played(agent) < min(_end_of(jobs), agent.problem.horizon):
             raise InputError(
                 f"The agent was reset, and no longer knows the jobs in {self._folder}. Make a new "
                 "Driver: on that folder to resume, or on another to start again."
             )
-        with self._jobs_path.open("ab") as file:
+        with self._jobs_path.open("a+b") as file:
+            if file.tell() < self._size:  # cut during the run, so all is written again
+                self._size, self._n_jobs, self._shots, self._newline = 0, 0, 0, b""
+            new_jobs = jobs[self._n_jobs :]
+            new_lines = self._newline + "".join(map(_line_of, new_jobs)).encode()
+            file.seek(self._size)
+            if not new_lines.lstrip().startswith(file.read().rpartition(b"\n")[0].strip()):
+                raise InputError(
+                    f"Another Driver or an editor has changed {self._jobs_path}. Make a new Driver "
+                    "on that folder to go on from what it holds, and run only one at a time."
+                )
+            shots = self._shots + sum(job.shots for job in new_jobs)
+            self._write_told(max(rounds_played(agent), _end_of(jobs)) - shots)
             file.truncate(self._size)  # drops a line that a crash cut short
-            file.write(new_lines)
-            file.flush()
-            os.fsync(file.fileno())
+            _write_through(file, new_lines)
         self._size, self._n_jobs = self._size + len(new_lines), len(jobs)
+        self._shots, self._newline = shots, b""
         agent.save(self._agent_path)
 
-    def _whole_lines(self, start: int) -> bytes:
-        if not self._jobs_path.exists():
-            return b""
-        with self._jobs_path.open("rb") as file:
-            file.seek(start)
-            text = file.read()
-        return text[: text.rfind(b"\n") + 1]
+    def _write_told(self, told: int) -> None:
+        if told == self._told:
+            return
+        # Only a Driver that writes clears drafts: one that just looks may be beside a live run.
+        for stale in self._folder.glob(".agent-*.part"):
+            stale.unlink(missing_ok=True)
+        draft = self._folder / ".agent-told.part"
+        with draft.open("wb") as file:
+            _write_through(file, b"%d\n" % told)
+        draft.replace(self._told_path)
+        self._told = told
 
-    def _end_last_line(self) -> None:
-        """Tell a whole job that an editor left without its newline from one that was cut short."""
-        with contextlib.suppress(FileNotFoundError, ValueError):
-            json.loads(self._jobs_path.read_bytes().rpartition(b"\n")[2])
-            with self._jobs_path.open("ab") as file:
-                file.write(b"\n")
+    def _check_whole(self, jobs: list[Job], saved: Any) -> None:
+        unlisted = max(rounds_played(saved), _end_of(jobs)) - self._shots
+        if not unlisted:
+            return
+        if not self._told_path.exists():  # version 0.1 did not write it
+            warnings.warn(
+                f"{self._jobs_path} has no jobs for {unlisted:,} of the agent's shots. They count "
+                "as told to it directly, outside the Driver's totals. If they were not, lines are "
+                "lost: put the whole file back before you run.",
+                stacklevel=4,
+            )
+            return
+        told = self._told_path.read_bytes().strip()
+        if not told.isdigit():
+            raise InputError(f"{self._told_path} is damaged: it holds no number. Delete it.")
+        if unlisted > int(told):
+            raise InputError(
+                f"{self._jobs_path} has lost lines: its jobs have {self._shots:,} shots, but the "
+                f"run took {self._shots + unlisted - int(told):,}. {_REMEDY}"
+            )
 
-    def _read_jobs(self, problem: Any) -> list[Job]:
-        self._end_last_line()
-        text, jobs = self._whole_lines(0), []
-        for number, line in enumerate(text.splitlines(), start=1):
+    def _read_jobs(self, arms: Any) -> list[Job]:
+        text = self._jobs_path.read_bytes() if self._jobs_path.exists() else b""
+        jobs: list[Job] = []
+        for number, line in enumerate(text.splitlines(keepends=True), start=1):
+            has_end = line.endswith((b"\n", b"\r"))
             try:
-                entry = json.loads(line)
-                counts = dict(zip(entry["rewards"], entry["counts"], strict=True))
-                action = problem.arms.check_action(entry["action"])
-                jobs.append(Job(action, counts, entry["first_round"]))
+                if line.strip():
+                    jobs.append(_job_of(json.loads(line), arms, _end_of(jobs)))
             except (ValueError, KeyError, TypeError) as error:
+                if not has_end and isinstance(error, json.JSONDecodeError):
+                    break  # a crash cut it short, before the agent was saved
                 raise InputError(
                     f"Line {number} of {self._jobs_path} is damaged, or is of another problem "
                     f"({error}). Repair it, or use a new folder."
                 ) from None
-        self._size, self._n_jobs = len(text), len(jobs)
+            self._size, self._newline = self._size + len(line), b"" if has_end else b"\n"
+        self._n_jobs, self._shots = len(jobs), sum(job.shots for job in jobs)
         return jobs
+
+
+def _write_through(file: BinaryIO, data: bytes) -> None:
+    file.write(data)
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _end_of(jobs: list[Job]) -> int:
+    return jobs[-1].first_round + jobs[-1].shots if jobs else 0
+
+
+def _job_of(entry: Any, arms: Any, earliest: int) -> Job:
+    action, counts = arms.check_action(entry["action"]), {}
+    for reward, count in zip(entry["rewards"], entry["counts"], strict=True):
+        if outcome_of_reward(arms.outcome_table, action, float(reward)) < 0:
+            raise ValueError(f"its action cannot give the reward {reward}")
+        counts[float(reward)] = whole_number("a count", count, 0)
+    first_round = whole_number("first_round", entry["first_round"], 0)
+    if first_round < earliest:
+        raise ValueError(
+            f"it begins at round {first_round:,}, but the job above ends at {earliest:,}: "
+            "a line is doubled or out of order"
+        )
+    return Job(action, counts, first_round)
 
 
 def _line_of(job: Job) -> str:

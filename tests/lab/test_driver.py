@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -164,3 +166,105 @@ def test_resuming_drops_neither_told_data_nor_a_missing_log(tmp_path):
     (tmp_path / "jobs.jsonl").unlink()
     with pytest.raises(InputError, match="no jobs.jsonl"):
         driver_for(folder=tmp_path)
+
+
+def edit_log(folder, edit):
+    log = folder / "jobs.jsonl"
+    log.write_bytes(b"".join(edit(log.read_bytes().splitlines(keepends=True))))
+
+
+DAMAGE = {
+    "emptied": (lambda lines: [], "have 0 shots, but the run took 120"),
+    "cut at a line": (lambda lines: lines[:3], "have 90 shots, but the run took 120"),
+    "cut in a line": (lambda lines: [*lines[:3], lines[3][:20]], "have 90 shots"),
+    "first missing": (lambda lines: lines[1:], "have 90 shots"),
+    "middle missing": (lambda lines: lines[:1] + lines[2:], "have 90 shots"),
+    "doubled": (lambda lines: lines[:2] + lines[1:], "Line 3 .* doubled"),
+    "last doubled": (lambda lines: lines + lines[-1:], "Line 5 .* doubled"),
+    "doubled for another": (lambda lines: lines[:2] + lines[1:2] + lines[3:], "Line 3 .* doubled"),
+    "swapped": (lambda lines: lines[::-1], "Line 2 .* out of order"),
+    "other reward": (lambda lines: [line.replace(b"1.0", b"7.0") for line in lines], "Line 1 .*7"),
+}
+
+
+@pytest.mark.parametrize("told", [0, 50])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_log_that_is_not_whole_is_refused_and_left_alone(damage, told, tmp_path):
+    driver = driver_for(folder=tmp_path)
+    driver.agent.tell(0, counts={1: told})
+    driver.run(4)
+    edit, message = DAMAGE[damage]
+    edit_log(tmp_path, edit)
+    files = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(InputError, match=message):
+        driver_for(folder=tmp_path)
+    assert files == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda lines: [*lines, b"\n"],
+        lambda lines: [b"\n", *lines[:2], b" \n", *lines[2:], b"  "],
+        lambda lines: [b"\xef\xbb\xbf", *(line[:-1] + b"\r\n" for line in lines), b"\r\n"],
+        lambda lines: [line[:-1] + b"\r" for line in lines],
+    ],
+)
+def test_a_log_that_an_editor_saved_means_the_same(edit, tmp_path):
+    backend = driver_for(folder=tmp_path).run(4).backend
+    edit_log(tmp_path, edit)
+    driver_for(apparatus=backend, folder=tmp_path).run(4)
+    assert listed(driver_for(folder=tmp_path)) == listed(driver_for().run(8))
+
+
+@pytest.mark.parametrize("edit", [lambda lines: [], lambda lines: [lines[0], lines[1][:9]]])
+def test_a_log_that_is_cut_during_a_run_is_written_again(edit, tmp_path):
+    driver = driver_for(folder=tmp_path).run(4)
+    edit_log(tmp_path, edit)
+    assert listed(driver.run(1)) == listed(driver_for(folder=tmp_path))
+
+
+@pytest.mark.filterwarnings("error")
+def test_shots_told_before_between_and_after_jobs_are_no_damage(tmp_path):
+    agent = driver_for().agent
+    agent.tell(0, counts={1: 7})
+    driver = Driver(agent, Apparatus(agent.problem), min_shots=30, folder=tmp_path)
+    for more_jobs in (2, 1, 0):
+        assert listed(driver_for(folder=tmp_path)) == listed(driver)
+        agent.tell(1, counts={-1: 5})
+        driver.run(more_jobs)
+    resumed = driver_for(folder=tmp_path)
+    assert (resumed.shots, resumed.agent.rounds_left) == (90, 1000 - 90 - 22)
+
+
+def test_drafts_that_kills_left_are_cleared_by_running_but_not_by_looking(tmp_path):
+    driver_for(folder=tmp_path).run(1)
+    for name in (".agent-0123456789abcdef.part", "mine.part"):
+        (tmp_path / name).touch()
+    driver = driver_for(folder=tmp_path)
+    assert len(list(tmp_path.glob("*.part"))) == 2
+    driver.run(1)
+    assert [path.name for path in tmp_path.glob("*.part")] == ["mine.part"]
+
+
+def released(name, tmp_path):
+    """Copy a folder that version 0.1.0 wrote, with UCB and three jobs of 30 shots."""
+    return shutil.copytree(Path(__file__).parent / "folders_of_0.1.0" / name, tmp_path / name)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_folder_of_the_first_release_goes_on(tmp_path):
+    folder = released("plain", tmp_path)
+    assert driver_for("ucb", folder=folder).shots == 90
+    assert driver_for("ucb", folder=folder).run().shots == 1000
+
+
+def test_one_with_told_shots_goes_on_too_and_is_checked_from_then_on(tmp_path):
+    folder = released("told", tmp_path)
+    with pytest.warns(UserWarning, match="no jobs for 21 of the agent's shots"):
+        driver = driver_for("ucb", folder=folder)
+    assert (driver.shots, driver.agent.rounds_left) == (90, 1000 - 90 - 21)
+    assert driver.run(1).shots == driver_for("ucb", folder=folder).shots == 120
+    edit_log(folder, lambda lines: lines[1:])
+    with pytest.raises(InputError, match="lost lines"):
+        driver_for("ucb", folder=folder)
