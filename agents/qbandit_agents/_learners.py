@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qbandit_agents._checked import checked
 from qbandit_gym._compiled import by_ndim, compiled, kernel
 from qbandit_gym._compiled.random import Salt, stream_key
 from qbandit_gym.problems.outcomes import Outcomes
-from qbandit_gym.problems.problem import Problem
 
 _AGENT = int(Salt.AGENT)
 
@@ -71,13 +71,26 @@ def _absorb_reward(turns: Turns, action: Any, reward: float, count: int) -> int:
     return outcome
 
 
+@kernel
+def _advance(turns: Turns, horizon: int, outcomes: np.ndarray) -> None:
+    for run in range(len(outcomes)):
+        if outcomes[run] >= 0:
+            turns.absorb(run, turns.actions[run], outcomes[run], 1)
+        if turns.rounds_played[run] < horizon:
+            turns.propose(run)
+
+
 _propose = kernel(Turns.propose)
 
 
 class Learners:
-    """`Turns` with its kernels bound, so that a call costs a fraction of a microsecond."""
+    """`Turns` with its kernels bound, so that a call costs a fraction of a microsecond.
 
-    def __init__(self, problem: Problem, state: Any, runs: int) -> None:
+    Kernels take `playing`, which shares the arrays of `turns` and checks a user's choices.
+    """
+
+    def __init__(self, agent: Any, runs: int) -> None:
+        problem, state = agent.problem, agent.new_state(runs)
         self.turns = Turns(
             state,
             problem.arms.outcome_table,
@@ -85,19 +98,27 @@ class Learners:
             np.zeros(runs, np.int64),
             np.zeros(runs, np.int64),
         )
+        self.playing = self.turns._replace(state=checked(agent, state))
 
     def restart(self, runs: np.ndarray, seeds: np.ndarray) -> None:
-        _restart(self.turns, runs, seeds)
+        if self.playing.state is not self.turns.state:  # a user's globals may have changed
+            self.__dict__ = self.__getstate__()
+        _restart(self.playing, runs, seeds)
 
     @functools.cached_property
     def propose(self) -> Callable[[Turns, int], int]:
-        """(turns, run) -> shots."""
-        return _propose.bind(self.turns, 0)
+        """(playing, run) -> shots."""
+        return _propose.bind(self.playing, 0)
 
     @functools.cached_property
     def absorb_reward(self) -> Callable[[Turns, Any, float, int], int]:
-        """(turns, action, reward, count) -> outcome, for run 0. With -1, nothing was learned."""
-        return _absorb_reward.bind(self.turns, self.turns.actions[0], 0.0, 0)
+        """(playing, action, reward, count) -> outcome, for run 0. With -1, nothing was learned."""
+        return _absorb_reward.bind(self.playing, self.turns.actions[0], 0.0, 0)
+
+    @functools.cached_property
+    def advance(self) -> Callable[[Turns, int, np.ndarray], None]:
+        """(playing, horizon, outcomes): learn each run's outcome, unless negative, and propose."""
+        return _advance.bind(self.playing, 0, self.turns.shots_left)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"turns": self.turns}
+        return {"turns": self.turns, "playing": self.playing}

@@ -1,18 +1,15 @@
 """Stable-Baselines3's `predict` for bandit agents, which learn from the observed reward."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from qbandit_agents._learners import Learners, Turns
+from qbandit_agents._learners import Learners
 from qbandit_gym._compiled import by_ndim, kernel
 from qbandit_gym._compiled.random import Salt, words
 from qbandit_gym.checks import InputError
 from qbandit_gym.problems.observations import OBSERVATIONS, observation_size, observation_slices
 from qbandit_gym.problems.outcomes import Outcomes
-from qbandit_gym.problems.problem import Problem
 
 _CLOCK_TOLERANCE = 1e-7  # float32 rounding of the time left
 # What a row may be, other than the index of the outcome that the agent's last action gave.
@@ -69,22 +66,13 @@ def _read(
     return n_fresh, -1
 
 
-@kernel
-def _advance(turns: Turns, horizon: int, readings: np.ndarray) -> None:
-    for run in range(len(readings)):
-        if readings[run] >= 0:
-            turns.absorb(run, turns.actions[run], readings[run], 1)
-        if turns.rounds_played[run] < horizon:
-            turns.propose(run)
-
-
 class Episodes:
     """The `state` that `predict` returns: an agent for each row of the observations."""
 
-    def __init__(self, problem: Problem, state: Any, runs: int, seed: np.ndarray) -> None:
-        self.runs = runs
+    def __init__(self, agent: Any, runs: int, seed: np.ndarray) -> None:
+        problem, self.runs = agent.problem, runs
         self._horizon, self._seed = problem.horizon, seed
-        self._learners = Learners(problem, state, runs)
+        self._learners = Learners(agent, runs)
         self._begun = 0
         self._readings = np.zeros(runs, np.int64)
         layouts = [observation_slices(problem, name) for name in OBSERVATIONS]
@@ -103,7 +91,7 @@ class Episodes:
                 f"({min(self._sizes)},), not {rows.shape[1:]}. Build the agent from the "
                 "environment it is to play, without wrappers that change observations."
             )
-        turns, horizon, readings = self._learners.turns, self._horizon, self._readings
+        turns, horizon, readings = self._learners.playing, self._horizon, self._readings
         n_fresh, misfit = _read(
             rows,
             self._reward_at,
@@ -124,15 +112,8 @@ class Episodes:
             )
         if n_fresh:
             self._begin(np.flatnonzero(readings == _FRESH))
-        self._advance(turns, horizon, readings)
+        self._learners.advance(turns, horizon, readings)
         return turns.actions.copy()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_advance"}
-
-    @functools.cached_property
-    def _advance(self) -> Callable[..., None]:
-        return _advance.bind(self._learners.turns, self._horizon, self._readings)
 
     def _begin(self, runs: np.ndarray) -> None:
         seeds = words(self._seed, Salt.NEXT_EPISODE, len(runs), self._begun)[0]

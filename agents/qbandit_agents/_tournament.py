@@ -1,20 +1,11 @@
 """The argmax of scores that change one at a time, in O(log arms) and without branches."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from qbandit_gym._compiled import compiled
-
-
-@intrinsic
-def _bits_of(typing: Any, number: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], context.get_value_type(types.int64))
-
-    return types.int64(types.float64), generate
+from qbandit_gym._compiled.lanes import bits_of
 
 
 @compiled
@@ -24,7 +15,7 @@ def ranked(score: float, arm: int, mask: int) -> int:
     The arm takes the score's last bits, reversed so that ties go to the lowest index.
     `mask` is a power of two, less one, that covers every arm.
     """
-    return (_bits_of(score) | mask) ^ arm
+    return (bits_of(score) | mask) ^ arm
 
 
 @compiled

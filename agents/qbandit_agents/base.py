@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from qbandit_agents._checked import checked
 from qbandit_agents._learners import Learners
 from qbandit_agents._predict import Episodes
 from qbandit_gym import registry
@@ -107,7 +108,7 @@ class Agent(ABC):
     def reset(self, seed: int | None = None) -> None:
         """Forget everything. The same seed as the environment's is safe: it is salted apart."""
         self._seed = seed_array(seed)
-        self._learners = self._learners or Learners(self.problem, self.new_state(1), 1)
+        self._learners = self._learners or Learners(self, 1)
         self._learners.restart(_FIRST, self._seed)
         self._predicting, self._played = None, 0
 
@@ -173,7 +174,7 @@ class Agent(ABC):
         elif problem is not None:
             raise InputError("This agent has its problem. Call load(path, problem) on its class.")
         saved.check_fits(self)
-        learners, twin = (Learners(self.problem, self.new_state(1), 1) for _ in range(2))
+        learners, twin = (Learners(self, 1) for _ in range(2))
         saved.fill(learners.turns, twin.turns, self.state_version)
         self._seed, self._predicting = seed_array(saved.header["seed"]), None
         self._learners, self._played = learners, learners.turns.rounds_played.item()
@@ -203,7 +204,7 @@ class Agent(ABC):
             what = f"{len(rows):,} agents of this size"
             require_memory(len(rows) * self.bytes_per_run(), what, "Use fewer environments.")
             seed = seed_array(None) if self._seed is None else self._seed
-            episodes = Episodes(self.problem, self.new_state(len(rows)), len(rows), seed)
+            episodes = Episodes(self, len(rows), seed)
         actions = episodes.advance(rows, episode_start)
         self._predicting = episodes
         return (actions if np.ndim(observation) > 1 else actions[0, ...]), episodes
@@ -214,6 +215,10 @@ class Agent(ABC):
             getattr(getattr(self, name), "__func__", None) is getattr(Agent, name)
             for name in ("reset", "act", "update")
         )
+
+    def playable_state(self, runs: int) -> Any:
+        """Return `new_state` for a kernel to play: a user's choices are checked on the way."""
+        return checked(self, self.new_state(runs))
 
     def on_problem(self, problem: Problem) -> Self:
         """Return an agent with these options, built anew since defaults depend on the problem."""
@@ -248,7 +253,7 @@ class Agent(ABC):
                 "reset() for a new episode, or best_action() for its recommendation."
             )
         learners = self._learners or self._started()
-        turns = learners.turns
+        turns = learners.playing
         shots = learners.propose(turns, 0)
         return (turns.actions.item(0) if self._is_finite else turns.actions[0].copy()), shots
 
@@ -265,7 +270,7 @@ class Agent(ABC):
         """Learn `count` shots with one reward, and return the index of that outcome."""
         learners = self._learners or self._started()
         value = reward if type(reward) is float else _as_reward(reward)
-        outcome = learners.absorb_reward(learners.turns, action, value, count)
+        outcome = learners.absorb_reward(learners.playing, action, value, count)
         if outcome < 0:
             possible = ", ".join(f"{r:.6g}" for r in self.problem.arms.outcomes(action))
             raise InputError(

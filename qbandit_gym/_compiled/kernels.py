@@ -157,6 +157,11 @@ def kernel(function: Any = None, /, *, nogil: bool = False) -> Any:
     return Kernel(function)
 
 
+def is_ours(code: Any) -> bool:
+    """Tell whether a function or class was defined in one of our two packages."""
+    return str(code.__module__).partition(".")[0] in ("qbandit_gym", "qbandit_agents")
+
+
 def bytes_in(state: Any) -> int:
     """Return the memory held by the arrays in a nest of tuples."""
     return sum(getattr(part, "nbytes", 0) for part in _parts(state))

@@ -95,7 +95,7 @@ def play_compiled(agent: Any, trial: Trial) -> None:
     size = min(
         runs, lanes * max(1, min(_MAX_RUNS_AT_ONCE, 16 * _CACHE_BYTES // run_bytes) // lanes)
     )
-    state, bandits = agent.new_state(size), Bandits(task, size)
+    state, bandits = agent.playable_state(size), Bandits(task, size)
     totals = np.zeros(task.problem.arms.outcome_table.rewards.shape[1], np.int64)
     for start in range(0, runs, size):
         if trial.stop[0]:
