@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from qbandit_gym import make_problem, simulate
-from qbandit_gym.envs.ids import DESCRIPTIONS
 from qbandit_gym.experiments.simulation import Result
 from qbandit_gym.experiments.tables import number, with_error
 from qbandit_gym.quantum.states import bloch_state
 from qbandit_gym.registry import names_that_can_play
+from qbandit_gym.tasks.ids import DESCRIPTIONS
 from timing import verdict
 
 SEED = 48_611  # the agent was tuned on other seeds

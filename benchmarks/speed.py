@@ -20,7 +20,7 @@ import threadpoolctl
 import interfaces
 from interfaces import simulated_round, step, vector_step
 from qbandit_gym import make_problem, registry
-from qbandit_gym.envs.ids import DESCRIPTIONS
+from qbandit_gym.tasks.ids import DESCRIPTIONS
 from timing import best_seconds, duration, print_table, use_one_core, verdict
 
 HERE = Path(__file__).parent

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from qbandit_gym.checks import CannotPlay, InputError
-from qbandit_gym.envs.ids import make_problem, register_ids
+from qbandit_gym.tasks.ids import make_problem, register_ids
 
 if TYPE_CHECKING:
     from qbandit_gym import lab, theory
     from qbandit_gym.envs.sb3 import make_sb3_vec
     from qbandit_gym.experiments.comparison import compare
     from qbandit_gym.experiments.simulation import simulate
-    from qbandit_gym.experiments.sweeps import load, report, sweep
     from qbandit_gym.experiments.worst_case import worst_case
     from qbandit_gym.quantum.states import bloch_state
     from qbandit_gym.rl.policy import Policy
+    from qbandit_gym.sweeps import load, report, sweep
 
 __version__ = "0.1.0"
 __all__ = [
@@ -39,11 +39,11 @@ _HOMES = {
     "Policy": "rl.policy",
     "bloch_state": "quantum.states",
     "compare": "experiments.comparison",
-    "load": "experiments.sweeps",
+    "load": "sweeps",
     "make_sb3_vec": "envs.sb3",
-    "report": "experiments.sweeps",
+    "report": "reports",
     "simulate": "experiments.simulation",
-    "sweep": "experiments.sweeps",
+    "sweep": "sweeps",
     "worst_case": "experiments.worst_case",
 }
 

@@ -5,7 +5,7 @@ import functools
 import gymnasium as gym
 import numpy as np
 
-from qbandit_gym.envs.ids import DESCRIPTIONS
+from qbandit_gym.tasks.ids import DESCRIPTIONS
 
 IDS = list(DESCRIPTIONS)
 GENERAL_IDS = [name for name in IDS if not name.endswith("Hard")]

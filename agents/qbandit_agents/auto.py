@@ -5,7 +5,7 @@ from typing import Any
 
 from qbandit_agents.base import Agent
 from qbandit_agents.bayes_index import BayesIndex
-from qbandit_agents.pls import PLS
+from qbandit_agents.linear.pls import PLS
 from qbandit_agents.posterior import Posterior, StateEstimate
 from qbandit_gym.checks import InputError
 from qbandit_gym.problems.arms import FiniteArms

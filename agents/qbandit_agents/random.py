@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_agents._tallies import Tallies, new_tallies, surest_best_arm
 from qbandit_agents.base import Agent
+from qbandit_agents.per_arm.tallies import Tallies, new_tallies, surest_best_arm
 from qbandit_gym._compiled import compiled
 from qbandit_gym._compiled.random import integer, normal
 from qbandit_gym.checks import InputError

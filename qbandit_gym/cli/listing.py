@@ -4,7 +4,7 @@ import inspect
 
 import click
 
-from qbandit_gym.envs.ids import DESCRIPTIONS
+from qbandit_gym.tasks.ids import DESCRIPTIONS
 
 
 @click.command("list")

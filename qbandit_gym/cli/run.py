@@ -11,8 +11,8 @@ from qbandit_gym.cli.values import read_agents, read_count, read_settings
 
 if TYPE_CHECKING:
     from qbandit_gym.experiments.comparison import Study
-    from qbandit_gym.experiments.sweeps.outcome import Outcome
-    from qbandit_gym.problems.task import Task
+    from qbandit_gym.sweeps.outcome import Outcome
+    from qbandit_gym.tasks.task import Task
 
 
 @click.command()
@@ -53,8 +53,8 @@ def run(
     out: Path | None,
 ) -> int:
     """Compare agents on the environment ENV, and print their regret."""
-    from qbandit_gym.envs.ids import make_task
     from qbandit_gym.experiments.comparison import compare
+    from qbandit_gym.tasks.ids import make_task
 
     options = read_settings(settings)
     if horizon is not None and "horizon" in options:
@@ -91,7 +91,7 @@ def _compare_into(
     from qbandit_gym.experiments.comparison import Study, labelled
     from qbandit_gym.experiments.contestants import player_for
     from qbandit_gym.experiments.simulation import check_runs
-    from qbandit_gym.experiments.sweeps.loading import latest_results
+    from qbandit_gym.sweeps.loading import latest_results
 
     check_runs(task, runs, seed, workers)
     grid = {key: [value] for key, value in options.items() if key != "render_mode"}

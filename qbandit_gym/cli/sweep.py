@@ -12,7 +12,7 @@ from qbandit_gym.checks import InputError
 from qbandit_gym.cli.values import read_agents, read_count
 
 if TYPE_CHECKING:
-    from qbandit_gym.experiments.sweeps.outcome import Outcome
+    from qbandit_gym.sweeps.outcome import Outcome
 
 
 @click.command()
@@ -41,9 +41,10 @@ def sweep(
 
     For FILE, the word standard scores agents on the standard suite.
     """
-    from qbandit_gym.experiments.sweeps import leaderboard, reading
+    from qbandit_gym.sweeps import leaderboard
+    from qbandit_gym.sweeps.study import parsing
 
-    is_standard = file == reading.STANDARD
+    is_standard = file == parsing.STANDARD
     if out is None and not is_standard:
         raise InputError("--out is missing. Add --out DIR, the folder for the results.")
     out = out or Path("standard-suite")
@@ -60,18 +61,18 @@ def sweep(
 @click.option("--max-problems", type=int, metavar="N", help="Settings to draw. [default: 20]")
 def report(folder: Path, max_problems: int | None) -> None:
     """Write an HTML page, and PNG and PDF figures, for the study in DIR."""
-    from qbandit_gym.experiments.sweeps import reporting
+    from qbandit_gym import reports
 
-    limit = reporting.MAX_PROBLEMS if max_problems is None else max_problems
+    limit = reports.MAX_PROBLEMS if max_problems is None else max_problems
     with _using(folder):
-        page = reporting.report(folder, max_problems=limit)
+        page = reports.report(folder, max_problems=limit)
     click.echo(f"Saved {page}, and its figures in {page.parent / 'figures'}")
 
 
 def sweep_into(out: Path, study: Any, **options: Any) -> "Outcome":
     """Run a sweep for a command, and print its notes."""
-    from qbandit_gym.experiments import sweeps
-    from qbandit_gym.experiments.sweeps.outcome import SweepWarning
+    from qbandit_gym import sweeps
+    from qbandit_gym.sweeps.outcome import SweepWarning
 
     with _using(out), warnings.catch_warnings(action="ignore", category=SweepWarning):
         outcome = sweeps.sweep(study, out, **options)

@@ -8,7 +8,7 @@ from qbandit_gym.checks import InputError
 
 def read_settings(settings: Iterable[str]) -> dict[str, Any]:
     """Read each `key=value` as an option of the environment."""
-    from qbandit_gym.experiments.sweeps.values import read_option
+    from qbandit_gym.sweeps.study.typed_values import read_option
 
     options: dict[str, Any] = {}
     for setting in settings:
@@ -24,7 +24,7 @@ def read_settings(settings: Iterable[str]) -> dict[str, Any]:
 
 def read_count(option: str, text: str | None) -> Any:
     """Read a number such as 1000, 1_000 or 1e3, if one was given."""
-    from qbandit_gym.experiments.sweeps.values import read_value
+    from qbandit_gym.sweeps.study.typed_values import read_value
 
     if text is not None and "," in text:
         raise InputError(f"{option} takes one number without commas, as in 10000, not {text!r}.")
@@ -33,6 +33,6 @@ def read_count(option: str, text: str | None) -> Any:
 
 def read_agents(lists: Iterable[str]) -> list[str] | None:
     """Read every `--agents a,b`, or return None if there is none."""
-    from qbandit_gym.experiments.sweeps.values import split_list
+    from qbandit_gym.sweeps.study.typed_values import split_list
 
     return split_list(",".join(lists)) if lists else None

@@ -1,1 +1,1 @@
-"""Single, vector and Stable-Baselines3 environments on one core, and the table of ids."""
+"""Single, vector and Stable-Baselines3 environments on one core."""

@@ -10,7 +10,6 @@ import numpy as np
 from qbandit_gym._compiled import compiled, kernel
 from qbandit_gym.checks import InputError, known_options, require_memory
 from qbandit_gym.problems.arms import FiniteArms
-from qbandit_gym.problems.bandits import Bandits, FiniteBandits
 from qbandit_gym.problems.observations import (
     Observer,
     make_observer,
@@ -18,7 +17,8 @@ from qbandit_gym.problems.observations import (
     pulls_of,
 )
 from qbandit_gym.problems.outcomes import Outcomes
-from qbandit_gym.problems.task import Task
+from qbandit_gym.tasks.engines.bandits import Bandits, FiniteBandits
+from qbandit_gym.tasks.task import Task
 
 _CURVE_GROWTH = 1.04
 

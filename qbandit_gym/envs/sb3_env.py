@@ -12,8 +12,8 @@ from stable_baselines3.common.monitor import Monitor, ResultsWriter
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from qbandit_gym.checks import InputError, known_options, whole_number
-from qbandit_gym.envs.ids import full_id
 from qbandit_gym.envs.vector import QuantumBanditVectorEnv, seeds_of_batch
+from qbandit_gym.tasks.ids import full_id
 
 
 class QuantumBanditVecEnv(VecEnv):

@@ -12,11 +12,11 @@ from qbandit_gym._compiled import kernel
 from qbandit_gym._compiled.random import seed_array
 from qbandit_gym.checks import one_of, whole_number
 from qbandit_gym.envs.episodes import Episodes, Rounds
-from qbandit_gym.envs.ids import make_task
 from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.problems.arms.rank1 import FLOAT32
 from qbandit_gym.problems.observations import observation_slices, observation_space
-from qbandit_gym.problems.rank1_arms import FLOAT32
-from qbandit_gym.problems.task import Task
+from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.task import Task
 
 METADATA = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 30}
 _FIRST = np.zeros(1, np.int64)
@@ -118,7 +118,7 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
             return None
         self._require_reset()
         if self._renderer is None:
-            from qbandit_gym.envs.rendering import Renderer
+            from qbandit_gym.envs.rendering.renderer import Renderer
 
             self._renderer = Renderer(self._episodes, 0, self.render_mode)
         return self._renderer.draw()

@@ -12,11 +12,11 @@ from gymnasium.vector.utils import batch_space
 from qbandit_gym._compiled.random import Salt, child_seeds, seed_array
 from qbandit_gym.checks import InputError, one_of, whole_number
 from qbandit_gym.envs.episodes import Episodes
-from qbandit_gym.envs.ids import make_task
 from qbandit_gym.envs.single import METADATA, checked_render_mode
 from qbandit_gym.envs.vector_kernels import TOP_BIT, action_bounds, advance_seeds, step_all
 from qbandit_gym.problems.observations import observation_slices, observation_space
-from qbandit_gym.problems.task import Task
+from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.task import Task
 
 
 class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
@@ -135,7 +135,7 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             return None
         self._require_reset()
         if not self._renderers:
-            from qbandit_gym.envs.rendering import Renderer
+            from qbandit_gym.envs.rendering.renderer import Renderer
 
             shown = range(1 if self.render_mode == "human" else self.num_envs)
             self._renderers = [Renderer(self._episodes, run, self.render_mode) for run in shown]

@@ -1,1 +1,1 @@
-"""Play agents on tasks, and compare, store and report their regret."""
+"""Simulate and compare contestants, search for worst cases, and check the paper."""

@@ -8,11 +8,11 @@ import numpy as np
 
 from qbandit_gym import registry
 from qbandit_gym.checks import InputError, suggestion
-from qbandit_gym.envs.ids import make_task
 from qbandit_gym.experiments.contestants import name_of, player_for
 from qbandit_gym.experiments.simulation import Result, check_runs, play
 from qbandit_gym.experiments.tables import regret_table
-from qbandit_gym.problems.task import Task
+from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.task import Task
 
 if TYPE_CHECKING:
     import pandas

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from qbandit_gym.checks import InputError, accepts
-from qbandit_gym.experiments.compiled_play import has_compiled_play, play_compiled
-from qbandit_gym.experiments.plain_play import play_plain
-from qbandit_gym.experiments.threads import play_in_threads
+from qbandit_gym.play.compiled_loop import has_compiled_play, play_compiled
+from qbandit_gym.play.plain_loop import play_plain
+from qbandit_gym.play.threads import play_in_threads
+from qbandit_gym.play.trial import Trial
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.problems.trial import Trial
 from qbandit_gym.registry import Named, taking_a_problem
 
 Player = Callable[[Trial, int], None]  # fills in a trial, with so many workers

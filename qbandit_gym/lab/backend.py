@@ -10,9 +10,9 @@ import numpy as np
 from qbandit_gym._compiled import kernel
 from qbandit_gym.checks import InputError, whole_number
 from qbandit_gym.problems.arms import Arms, FiniteArms
+from qbandit_gym.problems.arms.projectors import ProjectorArms
+from qbandit_gym.problems.arms.rank1 import Rank1Arms
 from qbandit_gym.problems.outcomes import Outcomes
-from qbandit_gym.problems.projector_arms import ProjectorArms
-from qbandit_gym.problems.rank1_arms import Rank1Arms
 
 MAX_EMPTY_JOBS = 100
 

@@ -11,8 +11,8 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import StatePreparation
 
 from qbandit_gym.lab.backend import Observable
-from qbandit_gym.problems.observable_arms import ObservableArms
-from qbandit_gym.problems.pauli_arms import PauliArms
+from qbandit_gym.problems.arms.observables import ObservableArms
+from qbandit_gym.problems.arms.pauli import PauliArms
 
 
 class Readout(NamedTuple):

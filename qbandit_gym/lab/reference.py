@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from qbandit_gym._compiled import kernel
-from qbandit_gym.problems.bandits import Bandits
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.problems.sources import StateClass
-from qbandit_gym.problems.task import Task
 from qbandit_gym.quantum.states import as_state
+from qbandit_gym.tasks.engines.bandits import Bandits
+from qbandit_gym.tasks.sources import StateClass
+from qbandit_gym.tasks.task import Task
 
 
 @kernel

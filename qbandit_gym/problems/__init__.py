@@ -1,1 +1,1 @@
-"""What a learner may know (`Problem`), what is hidden from it (`Task`), and how a round goes."""
+"""What a learner may know: the arms, the horizon, the noise and what it observes."""

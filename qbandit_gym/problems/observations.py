@@ -9,8 +9,8 @@ from gymnasium import spaces
 from qbandit_gym._compiled import Size, by_ndim, compiled, fixed_if, size_of
 from qbandit_gym._compiled.hints import prefetch
 from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.problems.arms.rank1 import write_action, write_ket
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.problems.rank1_arms import write_action, write_ket
 from qbandit_gym.quantum.basis import write_coordinates
 
 OBSERVATIONS = ("statistics", "last")

@@ -11,7 +11,6 @@ from scipy.special import ndtri
 from qbandit_gym._compiled.random import Salt, words
 from qbandit_gym.checks import InputError, true_or_false
 from qbandit_gym.problems.observations import OBSERVATIONS, observation_slices, observation_space
-from qbandit_gym.problems.task import Task
 from qbandit_gym.rl.policy import Actor, Policy
 from qbandit_gym.rl.saved import (
     find_statistics,
@@ -20,6 +19,7 @@ from qbandit_gym.rl.saved import (
     saw_changed,
     saw_normalised,
 )
+from qbandit_gym.tasks.task import Task
 
 
 class ModelPolicy(Policy):

@@ -18,13 +18,13 @@ from qbandit_gym.checks import (
     whole_number,
 )
 from qbandit_gym.envs.sb3 import require_sb3
+from qbandit_gym.play.trial import Trial
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.observations import observation_size, observation_slices
 from qbandit_gym.problems.problem import Problem, problem_of
-from qbandit_gym.problems.sources import ListedStates
-from qbandit_gym.problems.task import MAX_HORIZON, Task
-from qbandit_gym.problems.trial import Trial
 from qbandit_gym.rl.policy import Policy
+from qbandit_gym.tasks.sources import ListedStates
+from qbandit_gym.tasks.task import MAX_HORIZON, Task
 
 MAX_OBSERVATION_SIZE = 2**13
 _OURS_TO_SET = ("policy", "env", "seed", "_init_setup_model")

@@ -12,11 +12,11 @@ from tqdm.auto import tqdm
 from qbandit_gym._compiled.random import Salt, child_seeds
 from qbandit_gym.envs.sb3_env import QuantumBanditVecEnv
 from qbandit_gym.envs.single import QuantumBanditEnv
+from qbandit_gym.play.trial import Trial
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.problems.sources import StateClass
-from qbandit_gym.problems.task import Task
-from qbandit_gym.problems.trial import Trial
 from qbandit_gym.rl.isolation import isolated
+from qbandit_gym.tasks.sources import StateClass
+from qbandit_gym.tasks.task import Task
 
 Builder = Callable[..., Any]  # (env=, seed=) -> an untrained model
 

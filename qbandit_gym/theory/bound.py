@@ -3,9 +3,9 @@
 from typing import Any, Literal, NamedTuple
 
 from qbandit_gym.checks import one_of
+from qbandit_gym.problems.arms.rank1 import Rank1Arms
 from qbandit_gym.problems.problem import Problem, problem_of
-from qbandit_gym.problems.rank1_arms import Rank1Arms
-from qbandit_gym.problems.task import Task
+from qbandit_gym.tasks.task import Task
 
 
 class Bound(NamedTuple):

@@ -8,13 +8,13 @@ import numpy as np
 
 from qbandit_gym.checks import InputError
 from qbandit_gym.problems.arms import Arms, FiniteArms
-from qbandit_gym.problems.hard import FAMILIES, separation
-from qbandit_gym.problems.hard_sources import HardFamily
+from qbandit_gym.problems.arms.rank1 import Rank1Arms
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.problems.rank1_arms import Rank1Arms
-from qbandit_gym.problems.sources import ListedStates, Source, StateClass
-from qbandit_gym.problems.task import Task, task_of
 from qbandit_gym.quantum.divergences import fidelity, trace_distance
+from qbandit_gym.tasks.hard.families import FAMILIES, separation
+from qbandit_gym.tasks.hard.sources import HardFamily
+from qbandit_gym.tasks.sources import ListedStates, Source, StateClass
+from qbandit_gym.tasks.task import Task, task_of
 from qbandit_gym.theory import formulas
 from qbandit_gym.theory.bound import Bound, has_metric, problem_in
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from qbandit_gym.problems.task import Task
+from qbandit_gym.tasks.task import Task
 from qbandit_gym.theory.bound import Bound
 from qbandit_gym.theory.lower import lower_bounds
 from qbandit_gym.theory.upper import THEOREMS, trivial_bound, upper_bound

@@ -9,9 +9,9 @@ import numpy as np
 from qbandit_gym import registry
 from qbandit_gym.checks import InputError, one_of
 from qbandit_gym.problems.arms import FiniteArms
-from qbandit_gym.problems.pauli_arms import PauliArms
+from qbandit_gym.problems.arms.pauli import PauliArms
+from qbandit_gym.problems.arms.rank1 import Rank1Arms
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.problems.rank1_arms import Rank1Arms
 from qbandit_gym.theory import formulas
 from qbandit_gym.theory.bound import has_metric, problem_in
 

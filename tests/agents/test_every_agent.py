@@ -5,7 +5,7 @@ import pytest
 
 from plain import IDS, make, play_episode
 from qbandit_gym import make_problem, registry, simulate
-from qbandit_gym.experiments.compiled_play import has_compiled_play
+from qbandit_gym.play.compiled_loop import has_compiled_play
 
 AGENTS = registry.bandit_agent_names()
 PROBLEMS = [(name, {}) for name in IDS] + [

@@ -9,7 +9,7 @@ import pytest
 from matplotlib import pyplot
 
 from qbandit_gym import bloch_state
-from qbandit_gym.envs.rendering_scenes import MAX_COLUMNS
+from qbandit_gym.envs.rendering.scenes import MAX_COLUMNS
 
 pytestmark = pytest.mark.filterwarnings("error")
 

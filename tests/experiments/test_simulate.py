@@ -11,7 +11,7 @@ import pytest
 from plain import make, play_episode
 from qbandit_agents import UCB
 from qbandit_gym import InputError, simulate
-from qbandit_gym.experiments import plain_play
+from qbandit_gym.play import plain_loop
 
 
 class Greedy:
@@ -61,7 +61,7 @@ def test_anyones_agent_replays_and_gives_the_same_in_processes(monkeypatch):
         return Local(problem)
 
     built = []
-    monkeypatch.setattr(plain_play, "_SECONDS_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(plain_loop, "_SECONDS_WORTH_PROCESSES", 0)
     assert (simulate(env, elsewhere, runs=12, workers=2).regret == alone.regret).all()
     assert len(built) < 12  # the others were built in other processes
 

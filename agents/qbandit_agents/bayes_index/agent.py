@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_agents._tournament import Tournament, new_tournament
 from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_agents.bayes_index.beliefs import TRUSTING, WIDE, Beliefs, new_beliefs
 from qbandit_agents.bayes_index.geometry import Geometry, geometry_of
+from qbandit_agents.per_arm.tournament import Tournament, new_tournament
 from qbandit_gym._compiled import compiled, kernel
 from qbandit_gym.checks import real_number, true_or_false
 

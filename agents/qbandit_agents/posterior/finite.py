@@ -9,7 +9,7 @@ from qbandit_agents.posterior.chain import Chain, Records, n_coordinates, new_ch
 from qbandit_agents.posterior.density import detector
 from qbandit_agents.posterior.moves import MASS_UPDATE, catch_up, move, start_chain, try_reserve
 from qbandit_gym._compiled import compiled
-from qbandit_gym.problems.observable_arms import ObservableArms
+from qbandit_gym.problems.arms.observables import ObservableArms
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.quantum.basis import coordinates
 

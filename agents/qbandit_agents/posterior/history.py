@@ -6,8 +6,8 @@ import numpy as np
 
 from qbandit_agents.posterior.chain import Records, n_coordinates
 from qbandit_gym._compiled import Size, compiled, fixed_if, size_of
+from qbandit_gym.problems.arms.rank1 import write_ket
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.problems.rank1_arms import write_ket
 from qbandit_gym.quantum.basis import write_coordinates
 
 HITS, MISSES, SHOTS = range(3)

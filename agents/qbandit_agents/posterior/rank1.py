@@ -10,8 +10,8 @@ from qbandit_agents.posterior.density import ROUNDING, detector
 from qbandit_agents.posterior.history import SettingHistory, new_history
 from qbandit_agents.posterior.moves import MASS_UPDATE, catch_up, move, start_chain
 from qbandit_gym._compiled import Size, compiled, size_of
+from qbandit_gym.problems.arms.rank1 import write_action
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.problems.rank1_arms import write_action
 
 POWER_ITERATIONS = 6
 

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from qbandit_gym import theory
-from qbandit_gym.envs.ids import make_task
 from qbandit_gym.experiments.claims.verdicts import Estimate
 from qbandit_gym.experiments.contestants import Player, player_for
 from qbandit_gym.experiments.simulation import Result, play
 from qbandit_gym.experiments.worst_case import in_state, worst_case
 from qbandit_gym.problems.arms import FiniteArms
-from qbandit_gym.problems.hard_arms import top_eigenspace
-from qbandit_gym.problems.pauli_arms import PauliArms
-from qbandit_gym.problems.task import Task
+from qbandit_gym.problems.arms.pauli import PauliArms
+from qbandit_gym.tasks.hard.opposed_arms import top_eigenspace
+from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.task import Task
 
 OPTION_OF = {"n": "horizon", "k": "n_arms", "d": "dim"}
 

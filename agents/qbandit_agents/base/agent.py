@@ -1,0 +1,327 @@
+"""The base class, which turns one algorithm into every interface that users call."""
+
+import inspect
+import math
+import os
+import reprlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from types import MethodType
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from qbandit_agents.base.checked import checked
+from qbandit_agents.base.predict import Episodes
+from qbandit_agents.base.turns import Learners
+from qbandit_gym import registry
+from qbandit_gym._compiled import bytes_in
+from qbandit_gym._compiled.random import seed_array
+from qbandit_gym.checks import CannotPlay, InputError, require_memory, whole_number
+from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.problems.arms.rank1 import FLOAT32
+from qbandit_gym.problems.problem import Problem, problem_of
+
+_FIRST = np.zeros(1, np.int64)
+
+
+class _ClassOrInstanceMethod:
+    """A method whose first argument is whichever it was called on."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def __get__(self, instance: Any, owner: type) -> Callable[..., Any]:
+        return MethodType(self._function, owner if instance is None else instance)
+
+
+class Agent(ABC):
+    """A bandit algorithm on one problem.
+
+    A subclass gives `new_state`, which returns a `@compiled` NamedTuple of arrays with a leading
+    run axis and three methods:
+
+    - `start(run, key)` forgets everything; `key` begins the run's random stream.
+    - `choose(run, rounds_played)` returns an action and how many shots of it to take.
+    - `learn(run, action, outcome, count)` takes in `count` shots that gave one outcome.
+
+    Attributes:
+        plans_batches: Whether `choose` may ask for more than one shot. If so, `learn` must come to
+            the same state whether a batch arrives shot by shot or as totals.
+        options: The options that the agent was built with.
+        state_version: Raise it when a release changes what the state's arrays mean but not their
+            names or shapes, so that older files are refused and not misread.
+    """
+
+    name: ClassVar[str]
+    plans_batches = False
+    state_version = 1
+    options: dict[str, Any]
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        agent = super().__new__(cls)
+        if len(args) > 1:
+            options |= zip(list(inspect.signature(cls.__init__).parameters)[2:], args[1:])
+        agent.options = {key: value for key, value in options.items() if key != "problem"}
+        return agent
+
+    def __init__(self, problem: Any) -> None:
+        """Take an environment, a vector environment or a problem."""
+        self.problem: Problem = problem_of(problem)
+        if objection := self.objection(self.problem):
+            able = ", ".join(registry.names_that_can_play(self.problem))
+            raise CannotPlay(
+                f"{type(self).__name__} cannot play this problem: {objection}. These can: {able}."
+            )
+        self._is_finite = isinstance(self.problem.arms, FiniteArms)
+        self._learners: Learners | None = None
+        self._seed: np.ndarray | None = None
+        self._predicting: Episodes | None = None
+        self._played = 0
+
+    @classmethod
+    def objection(cls, problem: Problem) -> str | None:
+        """Return why the algorithm cannot play `problem`, or None. It must be quick."""
+        return None
+
+    @abstractmethod
+    def new_state(self, runs: int) -> Any:
+        """Allocate the algorithm's state for `runs` independent runs."""
+
+    @abstractmethod
+    def _recommend(self, state: Any) -> Any:
+        """Return the action that run 0 of `state` believes best, leaving `state` as it is."""
+
+    def _check_told(self, action: Any) -> None:  # noqa: B027
+        """Raise an `InputError` if the algorithm can make no use of data from `action`."""
+
+    @property
+    def state(self) -> Any:
+        """What the agent has learned since `reset`, as run 0 of the algorithm's state."""
+        return self._started().turns.state
+
+    @property
+    def rounds_left(self) -> int:
+        """The rounds of the horizon that no data has been given for yet."""
+        return max(self.problem.horizon - self._played, 0)
+
+    def reset(self, seed: int | None = None) -> None:
+        """Forget everything. The same seed as the environment's is safe: it is salted apart."""
+        self._seed = seed_array(seed)
+        self._learners = self._learners or Learners(self, 1)
+        self._learners.restart(_FIRST, self._seed)
+        self._predicting, self._played = None, 0
+
+    def act(self) -> Any:
+        """Return the next action. It stays the same until `update` or `tell` is called."""
+        return self._propose()[0]
+
+    def update(self, action: Any, reward: float) -> None:
+        """Learn that `action` gave `reward`."""
+        if self._is_finite or not self._is_proposed_ket(action):
+            action = self.problem.arms.check_action(action)
+        self._check_told(action)
+        self._absorb(action, reward, 1)
+
+    def ask(self, min_shots: int = 1, max_shots: int | None = None) -> tuple[Any, int]:
+        """Return the next action and how many shots of it to take, never past the horizon."""
+        least = whole_number("min_shots", min_shots, 1)
+        most = (
+            self.rounds_left if max_shots is None else whole_number("max_shots", max_shots, least)
+        )
+        action, shots = self._propose()
+        return action, min(max(shots, least), most, self.rounds_left)
+
+    def tell(
+        self, action: Any, rewards: Any = None, *, counts: Mapping[float, int] | None = None
+    ) -> None:
+        """Learn from any number of shots of any action: their `rewards`, or `counts` of each.
+
+        If any of it is refused, nothing is learned.
+        """
+        action = self.problem.arms.check_action(action)
+        self._check_told(action)
+        totals = _totals(rewards, counts)
+        outcomes = [self._absorb(action, reward, 0) for reward, _ in totals]
+        for _, (reward, count) in sorted(zip(outcomes, totals)):
+            self._absorb(action, reward, count)
+
+    def best_action(self) -> Any:
+        """Return the action that the data so far make look best, with no thought of exploring."""
+        return self.problem.arms.check_action(self._recommend(self.state))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the agent, its problem and any unfinished batch to one file, named as given."""
+        from qbandit_agents.base.storage import write_agent
+
+        turns = self._started().turns
+        write_agent(path, self, turns, self._seed.item())  # type: ignore[union-attr]
+
+    @_ClassOrInstanceMethod
+    def load(self: Any, path: str | os.PathLike[str], problem: Any = None) -> Any:
+        """Return the saved agent, which goes on with the choices that it would have made.
+
+        `Agent.load(path)` and `UCB.load(path)` build it, on `problem` or else on the problem in
+        the file. `agent.load(path)` replaces what `agent` has learned, unless the file is refused.
+        """
+        from qbandit_agents.base.storage import SavedAgent
+
+        saved = SavedAgent.read(path)
+        if isinstance(self, type):
+            agent_class = _class_named(saved.header["agent"], path) if self is Agent else self
+            options = saved.options_for(agent_class)
+            self = agent_class(saved.problem() if problem is None else problem, **options)
+        elif problem is not None:
+            raise InputError("This agent has its problem. Call load(path, problem) on its class.")
+        saved.check_fits(self)
+        learners, twin = (Learners(self, 1) for _ in range(2))
+        saved.fill(learners.turns, twin.turns, self.state_version)
+        self._seed, self._predicting = seed_array(saved.header["seed"]), None
+        self._learners, self._played = learners, learners.turns.rounds_played.item()
+        return self
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[np.ndarray, Any]:
+        """Act like a Stable-Baselines3 model, on one observation or a batch.
+
+        Each row gets an agent of its own, which learns within the episode from the rewards in
+        the observations. Exploring is the algorithm, so `deterministic` changes nothing.
+        """
+        rows = np.array(observation, np.float32, order="C", ndmin=2)
+        # Loops written for memoryless models drop the state, so the last one is kept here too.
+        episodes = state if isinstance(state, Episodes) else self._predicting
+        if episodes is None or episodes.runs != len(rows):
+            if not self.plays_compiled():
+                raise InputError(
+                    f"predict plays the compiled algorithm, and would skip the reset, act or "
+                    f"update of {type(self).__name__}. Score it with qbandit_gym.simulate."
+                )
+            what = f"{len(rows):,} agents of this size"
+            require_memory(len(rows) * self.bytes_per_run(), what, "Use fewer environments.")
+            seed = seed_array(None) if self._seed is None else self._seed
+            episodes = Episodes(self, len(rows), seed)
+        actions = episodes.advance(rows, episode_start)
+        self._predicting = episodes
+        return (actions if np.ndim(observation) > 1 else actions[0, ...]), episodes
+
+    def plays_compiled(self) -> bool:
+        """Tell whether the state alone decides the play: no method of the loop is replaced."""
+        return all(
+            getattr(getattr(self, name), "__func__", None) is getattr(Agent, name)
+            for name in ("reset", "act", "update")
+        )
+
+    def playable_state(self, runs: int) -> Any:
+        """Return `new_state` for a kernel to play: a user's choices are checked on the way."""
+        return checked(self, self.new_state(runs))
+
+    def on_problem(self, problem: Problem) -> Self:
+        """Return an agent with these options, built anew since defaults depend on the problem."""
+        if problem is self.problem:
+            return self
+        original = type(self)(self.problem, **self.options)
+        edited = {
+            name: getattr(self, name)
+            for name in list(inspect.signature(type(self).__init__).parameters)[2:]
+            if isinstance(getattr(self, name, None), int | float | str)
+            and getattr(self, name) != getattr(original, name, None)
+        }
+        return type(self)(problem, **self.options | edited)
+
+    def bytes_per_run(self) -> int:
+        """Return the memory that one more run adds to the algorithm's state."""
+        return bytes_in(self.new_state(2)) - bytes_in(self.new_state(1))
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{key}={value!r}" for key, value in self.options.items())
+        return f"{type(self).__name__}({options})"
+
+    def _started(self) -> Learners:
+        if self._learners is None:
+            self.reset()
+        return self._learners  # type: ignore[return-value]
+
+    def _propose(self) -> tuple[Any, int]:
+        if self._played >= self.problem.horizon:
+            raise InputError(
+                f"All {self.problem.horizon:,} rounds of the horizon are played. Call the agent's "
+                "reset() for a new episode, or best_action() for its recommendation."
+            )
+        learners = self._learners or self._started()
+        turns = learners.playing
+        shots = learners.propose(turns, 0)
+        return (turns.actions.item(0) if self._is_finite else turns.actions[0].copy()), shots
+
+    def _is_proposed_ket(self, action: Any) -> bool:
+        """Tell whether `action` is the agent's own, whose full check would outlast the round."""
+        return (
+            type(action) is np.ndarray
+            and action.dtype is FLOAT32
+            and action.strides == (4,)
+            and action.tobytes() == self._started().turns.actions.tobytes()
+        )
+
+    def _absorb(self, action: Any, reward: Any, count: int) -> int:
+        """Learn `count` shots with one reward, and return the index of that outcome."""
+        learners = self._learners or self._started()
+        value = reward if type(reward) is float else _as_reward(reward)
+        outcome = learners.absorb_reward(learners.playing, action, value, count)
+        if outcome < 0:
+            possible = ", ".join(f"{r:.6g}" for r in self.problem.arms.outcomes(action))
+            raise InputError(
+                f"That action cannot give the reward {reward!r}: its outcomes are {possible}. "
+                "Pass single, unscaled rewards; totals go in tell(action, counts=...)."
+            )
+        self._played += count
+        return outcome
+
+
+def needs_finite_arms(problem: Problem) -> str | None:
+    """The objection of algorithms that keep something for each arm."""
+    return None if isinstance(problem.arms, FiniteArms) else "it needs a finite list of arms"
+
+
+def _class_named(name: str, path: object) -> type[Agent]:
+    # Only installed agents: a file must not be able to make us import a module of its choice.
+    found = registry.find(name) if name in registry.names() else None
+    if not (isinstance(found, type) and issubclass(found, Agent)):
+        raise InputError(
+            f"{path} holds the agent {name!r}, which is not installed under that name. "
+            "Call load(path) on its class, or install the package that has it."
+        )
+    return found
+
+
+def _as_reward(value: Any) -> float:
+    if isinstance(value, float | int):
+        return float(value)
+    if isinstance(value, str | bytes):
+        raise InputError(
+            f"The reward {value!r} is text, and could be a bit string or a number. Pass the "
+            "number that the observable gave: for Pauli Z, bit 0 is 1 and bit 1 is -1."
+        )
+    array = np.asarray(value)
+    return float(array.item()) if array.size == 1 and array.dtype.kind in "fiub" else math.nan
+
+
+def _totals(rewards: Any, counts: Any) -> list[tuple[Any, int]]:
+    if (rewards is None) == (counts is None):
+        raise InputError("Pass either the rewards or counts={reward: how many}, and not both.")
+    if isinstance(rewards, Mapping):
+        counts = rewards
+    if counts is None:
+        try:
+            array = np.asarray(list(rewards) if isinstance(rewards, Iterator) else rewards)
+        except ValueError:  # rows of unequal length
+            array = np.asarray(None)
+        if array.dtype.kind not in "fiub":
+            raise InputError(f"Rewards must be real numbers, not {reprlib.repr(rewards)}.")
+        return list(zip(*(part.tolist() for part in np.unique(array, return_counts=True))))
+    if not hasattr(counts, "items"):  # a mapping, or a Series from value_counts()
+        raise InputError("counts must map each reward to how often it came, as in {1: 97, 0: 3}.")
+    return [(key, whole_number(f"counts[{key!r}]", n, 0, 2**53)) for key, n in counts.items()]

@@ -1,0 +1,308 @@
+"""Agents on disk: a ZIP archive of `agent.json` and NumPy `.npy` arrays, with no pickle.
+
+A file describes every field of the state that it holds. Loading builds the state that today's code
+would, and fills it in only if the two agree in every name, type, shape and constant.
+"""
+
+import dataclasses
+import importlib.metadata
+import inspect
+import io
+import json
+import math
+import os
+import secrets
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qbandit_agents.base.turns import Turns
+from qbandit_gym.checks import InputError, require_memory
+from qbandit_gym.problems.arms.observables import ObservableArms
+from qbandit_gym.problems.arms.pauli import PauliArms
+from qbandit_gym.problems.arms.projectors import ProjectorArms
+from qbandit_gym.problems.arms.rank1 import Rank1Arms
+from qbandit_gym.problems.problem import Problem
+
+FORMAT, VERSION = "qbandit-agent", 1
+_RELEASE = importlib.metadata.version("qbandit-gym")
+_HEADER = "agent.json"
+_HEADER_TYPES = {
+    "written_by": str,
+    "agent": str,
+    "state_version": int,
+    "options": dict,
+    "problem": dict,
+    "seed": int,
+    "fields": dict,
+}
+_ARRAYS_OF_ARMS = {
+    "Pauli": ("codes", "signs"),
+    "Projectors": ("kets",),
+    "Observables": ("matrices",),
+    "Rank1": (),
+}
+# What ZIP, deflate, JSON and .npy readers raise on bytes that are not what they expect.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, KeyError, ValueError)
+_ROUNDING = 1e-9  # constants may differ in their last bits between machines
+
+PathLike = str | os.PathLike[str]
+
+
+def name_on_disk(agent_class: type) -> str:
+    """Return an agent's registered name, or for a subclass without one, that of its class."""
+    return vars(agent_class).get("name", agent_class.__name__)
+
+
+def write_agent(path: PathLike, agent: Any, turns: Turns, seed: int) -> None:
+    """Write the file in one step: whatever goes wrong, an earlier one at `path` stays whole."""
+    problem, leaves = agent.problem, dict(_leaves(turns))
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": _RELEASE,
+        "agent": name_on_disk(type(agent)),
+        "state_version": agent.state_version,
+        "options": _options_of(agent),
+        "problem": _summary(problem),
+        "seed": seed,
+        "fields": {name: _description(leaf) for name, leaf in leaves.items()},
+    }
+    if isinstance(problem.arms, ObservableArms):
+        header["labels"] = problem.arms.labels
+    arrays = _arrays_of_arms(problem) | leaves
+
+    target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise InputError(f"{path} is a folder. Give a file's name, such as {target / 'agent.npz'}.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".agent-{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as file:
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                archive.writestr(_HEADER, json.dumps(header, indent=1))
+                for name, array in arrays.items():
+                    if isinstance(array, np.ndarray):
+                        with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                            np.save(member, array, allow_pickle=False)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@dataclasses.dataclass(frozen=True)
+class SavedAgent:
+    """The contents of a file."""
+
+    path: PathLike
+    header: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+    @classmethod
+    def read(cls, path: PathLike) -> "SavedAgent":
+        with Path(path).expanduser().open("rb") as file:
+            try:
+                with zipfile.ZipFile(file) as archive:
+                    size = sum(member.file_size for member in archive.infolist())
+                    require_memory(size, f"Loading {path}", "The file may be damaged.")
+                    header = _checked_header(json.loads(archive.read(_HEADER)), path)
+                    # Reading a member to its end is what checks its CRC.
+                    arrays = {
+                        name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)))
+                        for name in archive.namelist()
+                        if name.endswith(".npy")
+                    }
+            except InputError:
+                raise
+            except _DAMAGE as error:
+                raise _damaged(path, error) from None
+        return cls(path, header, arrays)
+
+    def problem(self) -> Problem:
+        """Build the problem that the agent was saved on."""
+        summary = self.header["problem"]
+        try:
+            kind, dim = summary["arms"], summary["dim"]
+            parts = [self.arrays[f"arms/{name}"] for name in _ARRAYS_OF_ARMS[kind]]
+            arms: Any
+            if kind == "Pauli":
+                arms = PauliArms(parts[0], parts[1], dim.bit_length() - 1)
+            elif kind == "Observables":
+                arms = ObservableArms(parts[0], dict(enumerate(self.header["labels"])))
+            else:
+                arms = ProjectorArms(parts[0]) if parts else Rank1Arms(dim)
+            noise = summary["depolarizing"], tuple(summary["readout_error"])
+            return Problem(arms, summary["horizon"], summary["rank"], *noise)
+        except KeyError as error:
+            raise _damaged(self.path, f"{error} is missing") from None
+
+    def options_for(self, agent_class: type) -> dict[str, Any]:
+        """Return the keywords that build the saved agent, even where a default has changed."""
+        if self.header["agent"] != name_on_disk(agent_class):
+            raise InputError(
+                f"{self.path} holds the agent {self.header['agent']!r}, not "
+                f"{name_on_disk(agent_class)!r}. Agent.load(path) builds the one that it holds."
+            )
+        defaults, saved = _defaults_of(agent_class), self.header["options"]
+        options = {k: v for k, v in saved.items() if k not in defaults or v != _plain(defaults[k])}
+        try:
+            inspect.signature(agent_class.__init__).bind(None, None, **options)  # type: ignore[misc]
+        except TypeError as error:
+            raise self._other_release(f"its options do not fit ({error})") from None
+        return options
+
+    def check_fits(self, agent: Any) -> None:
+        """Refuse an agent that is not the saved one: its class, its problem and its options."""
+        saved_options = _plain(_defaults_of(type(agent))) | self.options_for(type(agent))
+        comparisons = [
+            ("on another problem", self.header["problem"], _summary(agent.problem)),
+            ("with other options", saved_options, _options_of(agent)),
+        ]
+        remedy = (
+            f"{type(agent).__name__}.load(path), on the class, builds the agent as it was saved. "
+            "To go on with other settings, tell your data to a new agent."
+        )
+        for how, saved, own in comparisons:
+            for key in own | saved:
+                if saved.get(key) != own.get(key):
+                    raise InputError(
+                        f"{self.path} was saved {how}: it has {key}={saved.get(key)!r}, but this "
+                        f"agent has {key}={own.get(key)!r}. {remedy}"
+                    )
+        for name, array in _arrays_of_arms(agent.problem).items():
+            if not _agree(self._array(name), array):
+                raise InputError(
+                    f"{self.path} was saved on another problem: its arms differ, or come in "
+                    f"another order. {remedy}"
+                )
+
+    def fill(self, turns: Turns, twin: Turns, state_version: int) -> None:
+        """Copy the saved state into new `turns`.
+
+        Arrays that `turns` shares with a `twin` are constants of the problem or of the algorithm.
+        They are compared, never written.
+        """
+        if self.header["state_version"] != state_version:
+            raise self._other_release("the algorithm's state has another meaning now")
+        saved, leaves, twins = self.header["fields"], dict(_leaves(turns)), dict(_leaves(twin))
+        for name in leaves | saved:
+            if name not in saved or name not in leaves:
+                raise self._other_release(f"only one of the two has {name}")
+            leaf, own = leaves[name], _description(leaves[name])
+            if not _same_description(saved[name], own):
+                raise self._other_release(f"{name} was {saved[name]}, and is now {own}")
+            if isinstance(leaf, np.ndarray):
+                array = self._array(name)
+                if _description(array) != own:
+                    raise _damaged(self.path, f"{name} is not what {_HEADER} says")
+                if leaf.flags.writeable and not np.may_share_memory(leaf, twins[name]):
+                    leaf[...] = array
+                elif not _agree(array, leaf):
+                    raise self._other_release(f"the constants in {name} differ")
+
+    def _array(self, name: str) -> np.ndarray:
+        if name not in self.arrays:
+            raise _damaged(self.path, f"{name} is missing")
+        return self.arrays[name]
+
+    def _other_release(self, reason: str) -> InputError:
+        return InputError(
+            f"{self.path} was written by qbandit-gym {self.header['written_by']}, and its state "
+            f"does not fit {self.header['agent']!r} as installed now ({_RELEASE}): {reason}. "
+            "Load it with the release that wrote it, or tell your data to a new agent."
+        )
+
+
+def _damaged(path: PathLike, reason: object) -> InputError:
+    return InputError(
+        f"{path} is damaged, or is not a file from an agent's save(): {reason}. "
+        "Use another copy, or tell your data to a new agent."
+    )
+
+
+def _checked_header(header: Any, path: PathLike) -> dict[str, Any]:
+    if not isinstance(header, dict) or header.get("format") != FORMAT:
+        raise ValueError(f"{_HEADER} is of another format")
+    if header["version"] != VERSION:
+        raise InputError(
+            f"{path} has version {header['version']} of the file format, from qbandit-gym "
+            f"{header.get('written_by')}; this release ({_RELEASE}) reads version {VERSION}. "
+            "Upgrade qbandit-gym."
+        )
+    for key, kind in _HEADER_TYPES.items():
+        if not isinstance(header.get(key), kind):
+            raise ValueError(f"{_HEADER} has no valid {key!r}")
+    return header
+
+
+def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the arrays and scalars in a nest of tuples, with paths like `state/streams`."""
+    if isinstance(value, tuple):
+        for field, item in zip(getattr(value, "_fields", range(len(value))), value):
+            yield from _leaves(item, f"{name}/{field}" if name else str(field))
+    else:
+        yield name, value
+
+
+def _description(leaf: Any) -> Any:
+    """Return an array's type and shape, or a scalar itself."""
+    return f"{leaf.dtype.name}{list(leaf.shape)}" if isinstance(leaf, np.ndarray) else _plain(leaf)
+
+
+def _same_description(saved: Any, own: Any) -> bool:
+    are_floats = isinstance(saved, float) and isinstance(own, float)
+    return saved == own or (are_floats and math.isclose(saved, own, rel_tol=_ROUNDING))
+
+
+def _agree(saved: np.ndarray, own: np.ndarray) -> bool:
+    if saved.shape != own.shape or np.array_equal(saved, own, equal_nan=True):
+        return saved.shape == own.shape
+    # Measured against the spread, so that neither small units nor a large shift hides a change.
+    spread = np.abs(own - own.mean(axis=0)).max()
+    return own.dtype.kind in "fc" and np.allclose(saved, own, 1e-13, _ROUNDING * spread)
+
+
+def _summary(problem: Problem) -> dict[str, Any]:
+    return {
+        "arms": problem.arms.kind,
+        "dim": int(problem.dim),
+        "n_arms": getattr(problem.arms, "n_arms", None),
+        "horizon": problem.horizon,
+        "rank": problem.rank,
+        "depolarizing": problem.depolarizing,
+        "readout_error": list(problem.readout_error),
+    }
+
+
+def _arrays_of_arms(problem: Problem) -> dict[str, np.ndarray]:
+    arms = problem.arms
+    return {f"arms/{name}": getattr(arms, name) for name in _ARRAYS_OF_ARMS[arms.kind]}
+
+
+def _defaults_of(agent_class: type) -> dict[str, Any]:
+    parameters = inspect.signature(agent_class.__init__).parameters.values()  # type: ignore[misc]
+    return {item.name: item.default for item in parameters if item.default is not item.empty}
+
+
+def _options_of(agent: Any) -> dict[str, Any]:
+    return _plain(_defaults_of(type(agent)) | agent.options)
+
+
+def _plain(value: Any) -> Any:
+    """Return `value` as it would come back from JSON."""
+
+    def convert(item: Any) -> Any:
+        if isinstance(item, np.generic | np.ndarray) and item.dtype.kind in "fiubU":
+            return item.tolist()
+        raise InputError(
+            f"An agent with the option value {item!r} cannot be saved. "
+            "Files hold real numbers, text, booleans, None and lists of them."
+        )
+
+    return json.loads(json.dumps(value, default=convert))

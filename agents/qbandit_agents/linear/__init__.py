@@ -1,0 +1,1 @@
+"""Agents that fit one linear model of all arms."""

@@ -1,0 +1,1 @@
+"""Agents that keep separate statistics for each arm."""

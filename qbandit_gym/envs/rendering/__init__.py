@@ -1,0 +1,1 @@
+"""Show an episode as text, as an image or in a window."""

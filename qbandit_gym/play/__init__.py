@@ -1,0 +1,1 @@
+"""The loops that play a contestant on a task, and what they record."""

@@ -1,0 +1,5 @@
+"""The kinds of arms, a file for each."""
+
+from qbandit_gym.problems.arms.base import Arms, FiniteArms, read_only
+
+__all__ = ["Arms", "FiniteArms", "read_only"]

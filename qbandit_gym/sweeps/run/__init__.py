@@ -1,0 +1,1 @@
+"""Play what a study's folder lacks, here or on a cluster."""

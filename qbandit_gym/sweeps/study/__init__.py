@@ -1,0 +1,1 @@
+"""What a study asks for, read from a file or a dict."""

@@ -1,0 +1,1 @@
+"""What is hidden from a learner: the states, and what measuring them gives and costs."""

@@ -1,0 +1,1 @@
+"""Hidden states in play: what a measurement gives and what it costs."""

@@ -1,0 +1,1 @@
+"""The families of states behind the paper's lower bounds."""
