@@ -14,7 +14,7 @@ from qbandit_gym.experiments.simulation import Result
 from qbandit_gym.experiments.tables import number, with_error
 from qbandit_gym.quantum.states import bloch_state
 from qbandit_gym.registry import names_that_can_play
-from qbandit_gym.tasks.ids import DESCRIPTIONS
+from qbandit_gym.tasks.ids import all_ids
 from timing import verdict
 
 SEED = 48_611  # the agent was tuned on other seeds
@@ -97,7 +97,7 @@ def robustness() -> None:
 
 def defaults() -> None:
     print("Default options, against the best of the paper's agents")
-    for env in DESCRIPTIONS:
+    for env in all_ids():
         rivals = [name for name in names_that_can_play(make_problem(env)) if name in PAPERS_AGENTS]
         rivals += ["pls(budget='regret')"] * ("pls" in rivals)
         best = min((play(env, name, 1000) for name in rivals), key=Result.mean)

@@ -12,7 +12,7 @@ import numpy as np
 from qbandit_agents import Auto
 from qbandit_gym import make_problem, simulate
 from qbandit_gym.quantum.states import bloch_state
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.options import make_task
 from timing import verdict
 
 SEED = 70_517  # the agent was tuned on other seeds

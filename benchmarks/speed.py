@@ -20,7 +20,7 @@ import threadpoolctl
 import interfaces
 from interfaces import simulated_round, step, vector_step
 from qbandit_gym import make_problem, registry
-from qbandit_gym.tasks.ids import DESCRIPTIONS
+from qbandit_gym.tasks.ids import all_ids
 from timing import best_seconds, duration, print_table, use_one_core, verdict
 
 HERE = Path(__file__).parent
@@ -184,7 +184,7 @@ def start_up():
 
 
 def ids():
-    for name in DESCRIPTIONS:
+    for name in all_ids():
         for options in [{}] if name.endswith("Hard") else [{}, {"n_qubits": 4}]:
             times = [
                 interfaces.make(name, **options),

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from qbandit_gym.checks import CannotPlay, InputError
-from qbandit_gym.tasks.ids import make_problem, register_ids
+from qbandit_gym.tasks.ids import register_ids
 
 if TYPE_CHECKING:
     from qbandit_gym import lab, theory
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from qbandit_gym.quantum.states import bloch_state
     from qbandit_gym.rl.policy import Policy
     from qbandit_gym.sweeps import load, report, sweep
+    from qbandit_gym.tasks.options import make_problem
 
 __version__ = "0.1.0"
 __all__ = [
@@ -40,6 +41,7 @@ _HOMES = {
     "bloch_state": "quantum.states",
     "compare": "experiments.comparison",
     "load": "sweeps",
+    "make_problem": "tasks.options",
     "make_sb3_vec": "envs.sb3",
     "report": "reports",
     "simulate": "experiments.simulation",

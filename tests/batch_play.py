@@ -28,7 +28,7 @@ class Source:
         return np.vdot(KET, self.arms.matrix(action) @ KET).real
 
     def gap(self, action):
-        finite = range(getattr(self.arms, "n_arms", 0))
+        finite = range(self.arms.n_arms or 0)
         return max(map(self.mean, finite), default=1.0) - self.mean(action)
 
     def counts(self, action, shots):

@@ -5,10 +5,11 @@ import functools
 import gymnasium as gym
 import numpy as np
 
-from qbandit_gym.tasks.ids import DESCRIPTIONS
+from qbandit_gym.tasks.ids import HARD_IDS, all_ids
 
-IDS = list(DESCRIPTIONS)
-GENERAL_IDS = [name for name in IDS if not name.endswith("Hard")]
+IDS = list(all_ids())
+GENERAL_IDS = [name for name, row in all_ids().items() if not row.theorem]
+HARD_THEOREMS = {row.name: row.theorem for row in HARD_IDS}
 PAULIS = {
     "I": np.eye(2),
     "X": np.array([[0, 1], [1, 0]]),

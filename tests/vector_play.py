@@ -4,7 +4,8 @@ import gymnasium as gym
 import numpy as np
 
 from plain import density, make
-from qbandit_gym._compiled.random import Salt, stream_key
+from qbandit_gym._compiled.random import stream_key
+from qbandit_gym.seeds import Salt
 
 
 def make_vec(name, num_envs, **options):

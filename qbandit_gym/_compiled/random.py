@@ -4,32 +4,14 @@ Draw n of a stream is `mix(key + n * GOLDEN)`, and the key is a hash of a seed a
 is one uint64, kept in an array with an entry for each run.
 """
 
-import enum
-import hashlib
 import math
-import secrets
 from typing import Any
 
 import numpy as np
 
 from qbandit_gym._compiled.kernels import compiled, kernel
-from qbandit_gym.checks import whole_number
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-
-
-class Salt(enum.IntEnum):
-    """What a stream is for. Equal seeds with different salts give unrelated streams."""
-
-    STATE = 1
-    MEASUREMENT = 2
-    AGENT = 3
-    ARMS = 4
-    RUNS = 5
-    VECTOR = 6
-    NEXT_EPISODE = 7
-    TRAINING = 8
-    SEARCH = 9
 
 
 @compiled
@@ -124,32 +106,19 @@ def _fill_normal(seeds: np.ndarray, salt: int, streams: np.ndarray, out: np.ndar
             out[run, i] = normal(streams, 0)
 
 
-def complex_normals(seeds: np.ndarray, salt: Salt, *shape: int) -> np.ndarray:
+def complex_normals(seeds: np.ndarray, salt: int, *shape: int) -> np.ndarray:
     """Return Gaussian complex numbers of shape (len(seeds), *shape), one stream for each seed."""
     out = np.empty((len(seeds), 2 * math.prod(shape)))
     _fill_normal(seeds, int(salt), np.empty(1, np.uint64), out)
     return out.view(np.complex128).reshape(-1, *shape)
 
 
-def words(seeds: np.ndarray, salt: Salt, count: int, start: int = 0) -> np.ndarray:
+def words(seeds: np.ndarray, salt: int, count: int, start: int = 0) -> np.ndarray:
     """Return `count` draws of `bits` from each seed's stream, shape (len(seeds), count)."""
     counters = np.arange(start + 1, start + count + 1, dtype=np.uint64)
     return mix(stream_key(seeds, salt)[:, None] + counters * GOLDEN)
 
 
-def uniforms(seeds: np.ndarray, salt: Salt, count: int) -> np.ndarray:
+def uniforms(seeds: np.ndarray, salt: int, count: int) -> np.ndarray:
     """Return `count` draws of `uniform` from each seed's stream, shape (len(seeds), count)."""
     return _fraction(words(seeds, salt, count))  # type: ignore[arg-type, return-value]
-
-
-def seed_array(seed: Any, name: str = "seed") -> np.ndarray:
-    """Return a user's seed as a uint64 array of length one. None draws a fresh seed."""
-    seed = secrets.randbits(63) if seed is None else whole_number(name, seed, 0)
-    if seed >= 2**64:
-        seed = int.from_bytes(hashlib.blake2b(hex(seed).encode(), digest_size=8).digest())
-    return np.array([seed], dtype=np.uint64)
-
-
-def child_seeds(seed: Any, salt: Salt, count: int, start: int = 0) -> np.ndarray:
-    """Return `count` seeds below 2^63. Seed i depends on `seed`, `salt` and `start` + i alone."""
-    return words(seed_array(seed), salt, count, start)[0] >> np.uint64(1)

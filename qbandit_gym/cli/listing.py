@@ -4,7 +4,7 @@ import inspect
 
 import click
 
-from qbandit_gym.tasks.ids import DESCRIPTIONS
+from qbandit_gym.tasks.ids import all_ids
 
 
 @click.command("list")
@@ -13,8 +13,8 @@ def list_all() -> None:
     from qbandit_gym import registry
 
     click.echo("Environments (for gymnasium.make: 'qbandit_gym:qbandit/NAME-v0')")
-    for name, description in DESCRIPTIONS.items():
-        click.echo(f"  {name:22}{description}")
+    for name, row in all_ids().items():
+        click.echo(f"  {name:22}{row.description}")
     click.echo("\nAgents (or your own, as my_module:MyAgent)")
     ours = registry.bandit_agent_names()
     for name in sorted(registry.names(), key=lambda name: name not in ours):

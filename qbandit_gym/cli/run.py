@@ -54,7 +54,7 @@ def run(
 ) -> int:
     """Compare agents on the environment ENV, and print their regret."""
     from qbandit_gym.experiments.comparison import compare
-    from qbandit_gym.tasks.ids import make_task
+    from qbandit_gym.tasks.options import make_task
 
     options = read_settings(settings)
     if horizon is not None and "horizon" in options:

@@ -9,13 +9,13 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from qbandit_gym._compiled import kernel
-from qbandit_gym._compiled.random import seed_array
 from qbandit_gym.checks import one_of, whole_number
 from qbandit_gym.envs.episodes import Episodes, Rounds
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import FLOAT32
 from qbandit_gym.problems.observations import observation_slices, observation_space
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.seeds import seed_array
+from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
 
 METADATA = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 30}

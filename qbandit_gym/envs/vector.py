@@ -9,13 +9,13 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from qbandit_gym._compiled.random import Salt, child_seeds, seed_array
 from qbandit_gym.checks import InputError, one_of, whole_number
 from qbandit_gym.envs.episodes import Episodes
 from qbandit_gym.envs.single import METADATA, checked_render_mode
 from qbandit_gym.envs.vector_kernels import TOP_BIT, action_bounds, advance_seeds, step_all
 from qbandit_gym.problems.observations import observation_slices, observation_space
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.seeds import Salt, child_seeds, seed_array
+from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
 
 

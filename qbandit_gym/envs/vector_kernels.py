@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from qbandit_gym._compiled import kernel
-from qbandit_gym._compiled.random import Salt, stream_key
+from qbandit_gym._compiled.random import stream_key
 from qbandit_gym.envs.episodes import Rounds
 from qbandit_gym.problems.arms import Arms, FiniteArms
+from qbandit_gym.seeds import Salt
 
 # Set in every seed that a vector environment derives, and in none that `simulate` evaluates on.
 TOP_BIT = np.uint64(2**63)

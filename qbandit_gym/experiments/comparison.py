@@ -11,7 +11,7 @@ from qbandit_gym.checks import InputError, suggestion
 from qbandit_gym.experiments.contestants import name_of, player_for
 from qbandit_gym.experiments.simulation import Result, check_runs, play
 from qbandit_gym.experiments.tables import regret_table
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
 
 if TYPE_CHECKING:

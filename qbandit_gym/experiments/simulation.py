@@ -7,12 +7,12 @@ from typing import Any
 import joblib
 import numpy as np
 
-from qbandit_gym._compiled.random import Salt, child_seeds
 from qbandit_gym.checks import InputError, one_of, require_memory, whole_number
 from qbandit_gym.experiments.contestants import Player, name_of, player_for
 from qbandit_gym.play.progress import progress_bar
 from qbandit_gym.play.trial import Trial, checkpoints
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.seeds import Salt, child_seeds
+from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
 
 METRICS = ("regret", "trace_regret")

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
-from qbandit_gym._compiled.random import Salt, child_seeds
 from qbandit_gym.checks import InputError, one_of, require_memory, whole_number
 from qbandit_gym.experiments.contestants import Player, name_of, player_for
 from qbandit_gym.experiments.simulation import METRICS, Result, check_runs, play
@@ -18,8 +17,9 @@ from qbandit_gym.problems.arms.pauli import PauliArms
 from qbandit_gym.quantum.pauli import masks_of
 from qbandit_gym.rl.policy import Policy
 from qbandit_gym.rl.protocols import TrainedAcrossStates
+from qbandit_gym.seeds import Salt, child_seeds
 from qbandit_gym.tasks.hard.opposed_arms import top_eigenspace
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.sources import ListedStates
 from qbandit_gym.tasks.task import Task
 

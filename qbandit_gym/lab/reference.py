@@ -1,5 +1,6 @@
 """Regret against a state that the user vouches for. Without one, a lab has no regret to report."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ from qbandit_gym._compiled import kernel
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.quantum.states import as_state
 from qbandit_gym.tasks.engines.bandits import Bandits
-from qbandit_gym.tasks.sources import StateClass
 from qbandit_gym.tasks.task import Task
 
 
@@ -25,8 +25,8 @@ class Reference:
 
     def __init__(self, problem: Problem, state: Any) -> None:
         state = as_state(state, "reference_state", problem.dim)
-        states = StateClass(problem.dim, problem.dim, as_kets=state.ndim == 1)
-        self._bandits = Bandits(Task("Lab", problem, states, states, "last"), 1)
+        vouched = dataclasses.replace(problem, rank=1 if state.ndim == 1 else problem.dim)
+        self._bandits = Bandits(Task.declared_by(vouched), 1)
         self._bandits.load(np.zeros(1, np.int64), np.zeros(1, np.uint64), state[None])
 
     def gap(self, action: Any) -> float:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qbandit_gym._compiled import compiled, kernel
-from qbandit_gym._compiled.random import Salt, stream_key
+from qbandit_gym._compiled.random import stream_key
 from qbandit_gym.play.trial import Trial
+from qbandit_gym.seeds import Salt
 from qbandit_gym.tasks.engines.bandits import Bandits
 
 _AGENT = int(Salt.AGENT)

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_gym._compiled.random import Salt, complex_normals
+from qbandit_gym._compiled.random import complex_normals
 from qbandit_gym.checks import InputError
 from qbandit_gym.quantum.convert import as_array, common_dim
 from qbandit_gym.quantum.pauli import parse_label, pauli_matrix
+from qbandit_gym.seeds import Salt
 
 EPSILON = float(np.finfo(np.float64).eps)
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from qbandit_gym._compiled import compiled, kernel
-from qbandit_gym._compiled.random import Salt, complex_normals
+from qbandit_gym._compiled.random import complex_normals
 from qbandit_gym.checks import InputError, real_number
 from qbandit_gym.quantum.convert import as_array
+from qbandit_gym.seeds import Salt
 
 TYPING_ERROR = 7.5e-4  # how far a complex entry moves when both parts are cut to three decimals
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from qbandit_gym._compiled.random import Salt, words
+from qbandit_gym._compiled.random import words
 from qbandit_gym.checks import InputError, true_or_false
 from qbandit_gym.problems.observations import OBSERVATIONS, observation_slices, observation_space
 from qbandit_gym.rl.policy import Actor, Policy
@@ -19,6 +19,7 @@ from qbandit_gym.rl.saved import (
     saw_changed,
     saw_normalised,
 )
+from qbandit_gym.seeds import Salt
 from qbandit_gym.tasks.task import Task
 
 

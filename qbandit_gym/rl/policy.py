@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from qbandit_gym._compiled.random import Salt, stream_key
+from qbandit_gym._compiled.random import stream_key
 from qbandit_gym.checks import InputError, whole_number
 from qbandit_gym.envs.vector import QuantumBanditVectorEnv
 from qbandit_gym.play.trial import Trial
 from qbandit_gym.rl.isolation import isolated
+from qbandit_gym.seeds import Salt
 from qbandit_gym.tasks.engines.bandits import Bandits
 from qbandit_gym.tasks.task import Task
 

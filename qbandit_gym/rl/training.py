@@ -9,13 +9,12 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from tqdm.auto import tqdm
 
-from qbandit_gym._compiled.random import Salt, child_seeds
 from qbandit_gym.envs.sb3_env import QuantumBanditVecEnv
 from qbandit_gym.envs.single import QuantumBanditEnv
 from qbandit_gym.play.trial import Trial
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.rl.isolation import isolated
-from qbandit_gym.tasks.sources import StateClass
+from qbandit_gym.seeds import Salt, child_seeds
 from qbandit_gym.tasks.task import Task
 
 Builder = Callable[..., Any]  # (env=, seed=) -> an untrained model
@@ -55,10 +54,8 @@ def learn_online(build: Builder, steps: int, trial: Trial) -> Trial:
 
 def build_unused(build: Builder, problem: Problem, n_envs: int) -> None:
     """Build a model for `problem`, for the sake of the checks that this makes."""
-    states = StateClass(problem.dim, problem.rank, problem.rank == 1)
-    task = Task(problem.arms.kind, problem, states, states, "last")
     with isolated(0):
-        build(env=QuantumBanditVecEnv(task, n_envs))
+        build(env=QuantumBanditVecEnv(Task.declared_by(problem), n_envs))
 
 
 def _new_model(build: Builder, env: Any, seed: int) -> Any:

@@ -10,7 +10,7 @@ from qbandit_gym.checks import InputError
 from qbandit_gym.sweeps.store.folder import Folder, Stored
 from qbandit_gym.sweeps.store.settings import Record, problem_name, restored
 from qbandit_gym.sweeps.store.summaries import playable, status_of
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.options import make_task
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

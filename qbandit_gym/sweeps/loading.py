@@ -14,7 +14,7 @@ from qbandit_gym.sweeps.outcome import Outcome, SweepWarning
 from qbandit_gym.sweeps.store.folder import Folder, Stored
 from qbandit_gym.sweeps.store.settings import Record, columns_of
 from qbandit_gym.sweeps.store.summaries import playable, summary_columns, summary_of
-from qbandit_gym.tasks.ids import short_name
+from qbandit_gym.tasks.ids import find_id
 from qbandit_gym.tasks.task import Task
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def _chosen(
     known_options("load", only, dict.fromkeys(name for _, columns in cells for name in columns))
     for name, wanted in only.items():
         values = [*wanted] if np.iterable(wanted) and not isinstance(wanted, str) else [wanted]
-        values = [short_name(str(value)) for value in values] if name == "env" else values
+        values = [find_id(str(value)).name for value in values] if name == "env" else values
         present = list(dict.fromkeys(columns.get(name) for _, columns in cells))
         cells = [cell for cell in cells if cell[1].get(name) in values]
         if not cells:

@@ -1,34 +1,56 @@
 """The table of ids. It is imported with the package, so it imports nothing heavy."""
 
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
 import gymnasium
 
 from qbandit_gym.checks import InputError, suggestion
+from qbandit_gym.problems.kinds import KINDS
 
-if TYPE_CHECKING:
-    from qbandit_gym.problems.problem import Problem
-    from qbandit_gym.tasks.task import Task
 
-_ARMS = {
-    "Pauli": "Pauli strings (reward ±1)",
-    "Projectors": "a list of rank-1 projectors (reward 0 or 1)",
-    "Observables": "a list of Hermitian matrices (reward: an eigenvalue)",
-    "Rank1": "every rank-1 projector (continuous; reward 0 or 1)",
-}
-HARD_THEOREMS = {
-    "ObservablesMixedHard": 10,
-    "ProjectorsMixedHard": 12,
-    "PauliMixedHard": 13,
-    "PauliPureHard": 14,
-    "Rank1MixedHard": 15,
-    "Rank1PureHard": 16,
-}
-DESCRIPTIONS = {
-    f"{arms}{states}": f"{states.lower()} state; {description}"
-    for arms, description in _ARMS.items()
-    for states in ("Mixed", "Pure")
-} | {name: f"the hard states of Theorem {number}" for name, number in HARD_THEOREMS.items()}
+class Id(NamedTuple):
+    """A row of the table.
+
+    Attributes:
+        kind: The kind of arms, a key of `KINDS`.
+        is_pure: Whether the hidden states are kets.
+        theorem: The lower bound whose hard states it draws; None for a general id.
+    """
+
+    kind: str
+    is_pure: bool
+    theorem: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self.kind + ("Pure" if self.is_pure else "Mixed") + ("Hard" if self.theorem else "")
+
+    @property
+    def general(self) -> "Id":
+        """The id with the same arms that takes any state of the class."""
+        return self._replace(theorem=None)
+
+    @property
+    def description(self) -> str:
+        if self.theorem:
+            return f"the hard states of Theorem {self.theorem}"
+        return f"{'pure' if self.is_pure else 'mixed'} state; {KINDS[self.kind].description}"
+
+
+HARD_IDS = (
+    Id("Observables", is_pure=False, theorem=10),
+    Id("Projectors", is_pure=False, theorem=12),
+    Id("Pauli", is_pure=False, theorem=13),
+    Id("Pauli", is_pure=True, theorem=14),
+    Id("Rank1", is_pure=False, theorem=15),
+    Id("Rank1", is_pure=True, theorem=16),
+)
+
+
+def all_ids() -> dict[str, Id]:
+    """Return every row by its short name: two general ids for each kind of arms, then the hard."""
+    general = [Id(kind, is_pure) for kind in KINDS for is_pure in (False, True)]
+    return {row.name: row for row in (*general, *HARD_IDS)}
 
 
 def full_id(name: str) -> str:
@@ -36,21 +58,21 @@ def full_id(name: str) -> str:
     return f"qbandit/{name}-v0"
 
 
-def short_name(env_id: str) -> str:
-    """Return the short name of an id in any form.
+def find_id(env_id: str) -> Id:
+    """Return the row of an id in any form.
 
-    >>> short_name("qbandit_gym:qbandit/PauliMixed-v0"), short_name("rank1pure")
+    >>> find_id("qbandit_gym:qbandit/PauliMixed-v0").name, find_id("rank1pure").name
     ('PauliMixed', 'Rank1Pure')
     """
     typed = str(env_id).strip().removeprefix("qbandit_gym:").removeprefix("qbandit/")
-    for name in DESCRIPTIONS:
+    for name, row in all_ids().items():
         if name.lower() == typed.lower().removesuffix("-v0"):
-            return name
-    raise InputError(f"Unknown environment {env_id!r}. {suggestion(typed, DESCRIPTIONS)}")
+            return row
+    raise InputError(f"Unknown environment {env_id!r}. {suggestion(typed, all_ids())}")
 
 
 def register_ids() -> None:
-    for name in DESCRIPTIONS:
+    for name in all_ids():
         gymnasium.register(
             full_id(name),
             entry_point="qbandit_gym.envs.single:QuantumBanditEnv",
@@ -60,27 +82,3 @@ def register_ids() -> None:
             order_enforce=False,
             disable_env_checker=True,
         )
-
-
-def make_task(env: Any, /, **options: Any) -> "Task":
-    """Return the task of a made environment, of an id with its options, or of a task."""
-    from qbandit_gym.tasks.task import Task, build_task, task_of
-
-    if isinstance(env, str):
-        options.pop("render_mode", None)
-        return build_task(short_name(env), options)
-    if options:
-        raise InputError(
-            f"The environment is already made, so {next(iter(options))}= cannot change it. "
-            "Pass the option to gymnasium.make, or pass the id here."
-        )
-    return env if isinstance(env, Task) else task_of(env)
-
-
-def make_problem(env_id: str, **options: Any) -> "Problem":
-    """Return all that a learner may know about an id, without making an environment.
-
-    >>> make_problem("PauliPure").arms.labels
-    ['X', 'Y', 'Z']
-    """
-    return make_task(env_id, **options).problem

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qbandit_gym._compiled.random import Salt, stream_key, uniforms
+from qbandit_gym._compiled.random import stream_key, uniforms
 from qbandit_gym.checks import InputError
 from qbandit_gym.quantum.eigen import top_eigenvector
 from qbandit_gym.quantum.states import (
@@ -17,6 +17,7 @@ from qbandit_gym.quantum.states import (
     random_kets,
     rank_of,
 )
+from qbandit_gym.seeds import Salt
 
 
 class Source(ABC):

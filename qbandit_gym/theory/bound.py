@@ -3,7 +3,6 @@
 from typing import Any, Literal, NamedTuple
 
 from qbandit_gym.checks import one_of
-from qbandit_gym.problems.arms.rank1 import Rank1Arms
 from qbandit_gym.problems.problem import Problem, problem_of
 from qbandit_gym.tasks.task import Task
 
@@ -26,4 +25,4 @@ def problem_in(subject: Any) -> Problem:
 def has_metric(problem: Problem, metric: str) -> bool:
     """Tell whether `metric` is defined: trace distance needs a pure state and a pure guess."""
     one_of("metric", metric, ("regret", "trace_regret"))
-    return metric == "regret" or (isinstance(problem.arms, Rank1Arms) and problem.rank == 1)
+    return metric == "regret" or (problem.arms.guess_states and problem.rank == 1)

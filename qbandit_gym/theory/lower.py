@@ -8,11 +8,11 @@ import numpy as np
 
 from qbandit_gym.checks import InputError
 from qbandit_gym.problems.arms import Arms, FiniteArms
-from qbandit_gym.problems.arms.rank1 import Rank1Arms
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.quantum.divergences import fidelity, trace_distance
 from qbandit_gym.tasks.hard.families import FAMILIES, separation
 from qbandit_gym.tasks.hard.sources import HardFamily
+from qbandit_gym.tasks.ids import HARD_IDS
 from qbandit_gym.tasks.sources import ListedStates, Source, StateClass
 from qbandit_gym.tasks.task import Task, task_of
 from qbandit_gym.theory import formulas
@@ -75,14 +75,14 @@ def minimax_bound(problem: Any, metric: str = "regret") -> float | None:
 def _families_within(problem: Problem) -> Iterator[Source]:
     arms = problem.arms
     yield StateClass(problem.dim, 1, as_kets=True)
-    names = [f"{arms.kind}PureHard"]
-    if problem.rank == problem.dim:
-        names.append(f"{arms.kind}MixedHard")
-        if isinstance(arms, FiniteArms) and arms.n_arms * arms.dim**2 <= _MAX_ENTRIES_DIAGONALISED:
-            names.append("ObservablesMixedHard")
-    for name in FAMILIES.keys() & names:
+    has_every_rank = problem.rank == problem.dim
+    rows = [row for row in HARD_IDS if row.kind == arms.kind and (row.is_pure or has_every_rank)]
+    theorems = {row.theorem for row in rows if row.theorem}
+    if has_every_rank and arms.n_arms and arms.n_arms * arms.dim**2 <= _MAX_ENTRIES_DIAGONALISED:
+        theorems.add(10)  # it takes any finite arms
+    for theorem in theorems:
         with contextlib.suppress(InputError):  # the theorem does not cover these arms
-            yield FAMILIES[name](problem)
+            yield FAMILIES[theorem](problem)
 
 
 def _floors(problem: Problem, source: Source, metric: str) -> Iterator[tuple[str, float]]:
@@ -96,9 +96,7 @@ def _floors(problem: Problem, source: Source, metric: str) -> Iterator[tuple[str
         states = source.states
         pairs = [states[[i - 1, i]] for i in range(len(states) if len(states) > 2 else 1)]
         yield "pair floor", float(np.mean([_pair_floor(problem, pair, metric) for pair in pairs]))
-    elif (
-        isinstance(source, StateClass) and source.rank == 1 and isinstance(problem.arms, Rank1Arms)
-    ):
+    elif isinstance(source, StateClass) and source.rank == 1 and problem.arms.guess_states:
         floor = formulas.haar_floor if metric == "regret" else formulas.haar_trace_floor
         yield "Haar floor", floor(n, problem.dim)
 

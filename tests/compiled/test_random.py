@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 
 from qbandit_gym._compiled import kernel, random
-from qbandit_gym._compiled.random import Salt, bits, exponential, integer, uniform
+from qbandit_gym._compiled.random import bits, exponential, integer, uniform
+from qbandit_gym.seeds import Salt
 
 
 @kernel

@@ -16,7 +16,7 @@ from qbandit_gym.envs.episodes import Episodes
 from qbandit_gym.envs.single import QuantumBanditEnv
 from qbandit_gym.experiments.simulation import play
 from qbandit_gym.rl import learners, protocols
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.options import make_task
 
 TRAINED = [("ppo", "Rank1Mixed"), ("dqn", "PauliMixedHard"), ("sac", "Rank1Pure")]
 TRAINED += [("recurrent-ppo", "PauliPure")]

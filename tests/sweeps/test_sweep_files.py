@@ -10,7 +10,7 @@ from qbandit_gym import InputError, load, simulate
 from qbandit_gym.sweeps.run.planning import Plan
 from qbandit_gym.sweeps.store.folder import Folder
 from qbandit_gym.sweeps.study.parsing import read_grid
-from qbandit_gym.tasks.ids import DESCRIPTIONS
+from qbandit_gym.tasks.ids import all_ids
 
 START = 'env = "PauliPure"\nhorizon = 20\nruns = 3\n'
 SMALL = START + 'agents = ["random"]\n'
@@ -159,7 +159,7 @@ def test_the_files_that_we_ship_pass_every_check(desk, study):
 
 def test_the_standard_suite_has_each_id_once_and_every_bandit_agent():
     grid = read_grid("standard", ["my_module:MyAgent"])
-    assert sorted(env for b in grid.blocks for env, _ in b.problems()) == sorted(DESCRIPTIONS)
+    assert sorted(env for b in grid.blocks for env, _ in b.problems()) == sorted(all_ids())
     for block in grid.blocks:
         labels = [entry.label for entry in block.entries]
         assert labels == [*qbandit_gym.registry.bandit_agent_names(), "my_module:MyAgent"]

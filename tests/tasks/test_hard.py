@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from qiskit.quantum_info import Pauli, state_fidelity
 from scipy import stats
 
+from plain import HARD_THEOREMS
 from qbandit_gym import InputError, bloch_state
 from qbandit_gym.quantum.states import bloch_vector, density_matrix
 from qbandit_gym.tasks.hard import opposed_arms
-from qbandit_gym.tasks.ids import HARD_THEOREMS, full_id, make_task
+from qbandit_gym.tasks.ids import full_id
+from qbandit_gym.tasks.options import make_task
 
 SEEDS = np.arange(3000, dtype=np.uint64)
 Z = np.diag([1.0, -1.0])

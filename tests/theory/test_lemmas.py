@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import rel_entr
 
 from qbandit_gym import bloch_state, theory
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.options import make_task
 
 ROUNDS = 3
 

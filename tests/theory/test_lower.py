@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import qbandit_gym
+from plain import HARD_THEOREMS
 from qbandit_gym import InputError, bloch_state, make_problem, theory
 from qbandit_gym.quantum.states import density_matrix
-from qbandit_gym.tasks.ids import HARD_THEOREMS, make_task
+from qbandit_gym.tasks.options import make_task
 from qbandit_gym.theory import formulas
 
 SEEDS = np.arange(2000, dtype=np.uint64)

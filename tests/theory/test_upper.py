@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from qbandit_agents import PLS, LinUCB
 from qbandit_gym import InputError, make_problem, simulate, theory
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.options import make_task
 from qbandit_gym.theory import formulas
 
 AGENTS = "ucb", "linucb", "phased-elimination", "pls"

@@ -16,11 +16,11 @@ from qbandit_agents.base.predict import Episodes
 from qbandit_agents.base.turns import Learners
 from qbandit_gym import registry
 from qbandit_gym._compiled import bytes_in
-from qbandit_gym._compiled.random import seed_array
 from qbandit_gym.checks import CannotPlay, InputError, require_memory, whole_number
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import FLOAT32
 from qbandit_gym.problems.problem import Problem, problem_of
+from qbandit_gym.seeds import seed_array
 
 _FIRST = np.zeros(1, np.int64)
 

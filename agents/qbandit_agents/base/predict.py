@@ -6,10 +6,11 @@ import numpy as np
 
 from qbandit_agents.base.turns import Learners
 from qbandit_gym._compiled import by_ndim, kernel
-from qbandit_gym._compiled.random import Salt, words
+from qbandit_gym._compiled.random import words
 from qbandit_gym.checks import InputError
 from qbandit_gym.problems.observations import OBSERVATIONS, observation_size, observation_slices
 from qbandit_gym.problems.outcomes import Outcomes
+from qbandit_gym.seeds import Salt
 
 _CLOCK_TOLERANCE = 1e-7  # float32 rounding of the time left
 # What a row may be, other than the index of the outcome that the agent's last action gave.

@@ -272,7 +272,7 @@ def _summary(problem: Problem) -> dict[str, Any]:
     return {
         "arms": problem.arms.kind,
         "dim": int(problem.dim),
-        "n_arms": getattr(problem.arms, "n_arms", None),
+        "n_arms": problem.arms.n_arms,
         "horizon": problem.horizon,
         "rank": problem.rank,
         "depolarizing": problem.depolarizing,

@@ -8,8 +8,9 @@ import numpy as np
 
 from qbandit_agents.base.checked import checked
 from qbandit_gym._compiled import by_ndim, compiled, kernel
-from qbandit_gym._compiled.random import Salt, stream_key
+from qbandit_gym._compiled.random import stream_key
 from qbandit_gym.problems.outcomes import Outcomes
+from qbandit_gym.seeds import Salt
 
 _AGENT = int(Salt.AGENT)
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from qbandit_gym._compiled.random import Salt, seed_array, uniforms
+from qbandit_gym._compiled.random import uniforms
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.pauli import PauliArms
 from qbandit_gym.problems.problem import Problem
+from qbandit_gym.seeds import Salt, seed_array
 
 MAX_FEATURE_ENTRIES = 2**24
 MAX_SPAN = 1024
@@ -24,7 +25,7 @@ def readout_bias(problem: Problem) -> np.ndarray:
     """
     scaled, (up, down) = problem.arms.outcome_table.scaled, problem.readout_error
     bias = up * scaled[:, 1] + down * scaled[:, 0]
-    return np.broadcast_to(bias, getattr(problem.arms, "n_arms", 1))
+    return np.broadcast_to(bias, problem.arms.n_arms or 1)
 
 
 def unbiased_values(problem: Problem) -> np.ndarray:

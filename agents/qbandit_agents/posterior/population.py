@@ -7,8 +7,9 @@ import numpy as np
 from qbandit_agents.posterior.chain import PER_RUN, Chain, Records
 from qbandit_agents.posterior.moves import MASS_UPDATE, SURPRISE, catch_up, move
 from qbandit_gym._compiled import kernel
-from qbandit_gym._compiled.random import Salt, uniforms, words
+from qbandit_gym._compiled.random import uniforms, words
 from qbandit_gym.quantum.states import random_density_matrices
+from qbandit_gym.seeds import Salt
 
 N_COPIES = 8
 N_PARTICLES = 128

@@ -16,7 +16,8 @@ from qbandit_gym.experiments.worst_case import in_state, worst_case
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.pauli import PauliArms
 from qbandit_gym.tasks.hard.opposed_arms import top_eigenspace
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.ids import find_id
+from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
 
 OPTION_OF = {"n": "horizon", "k": "n_arms", "d": "dim"}
@@ -59,7 +60,7 @@ class Experiment:
     def states(self) -> str:
         if self.on_ladder:
             return "worst state of a ladder"
-        return "hard family" if self.env.endswith("Hard") else "Haar average"
+        return "hard family" if find_id(self.env).theorem else "Haar average"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,7 +120,7 @@ class Bench:
 
     def _point(self, experiment: Experiment, task: Task, agent: str) -> Estimate:
         runs, metric = experiment.runs[agent], experiment.metric
-        sizes = task.problem.horizon, task.problem.dim, getattr(task.problem.arms, "n_arms", None)
+        sizes = task.problem.horizon, task.problem.dim, task.problem.arms.n_arms
         key = experiment.setting, experiment.states, sizes, agent, runs
         if key not in self._played:
             # Fits and comparisons need independent points, so each has a seed of its own.

@@ -8,7 +8,7 @@ from qbandit_gym import theory
 from qbandit_gym.experiments.claims.findings import Finding, exponent_of, scope
 from qbandit_gym.experiments.claims.measurement import Bench, Experiment, Panel
 from qbandit_gym.experiments.claims.verdicts import FINE_TOLERANCE, TOLERANCE, Verdict
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.options import make_task
 
 PLS_FOR_REGRET = "pls(budget='regret')"
 AGENTS = ("auto", "linucb", "moss", "phased-elimination", "pls", "ucb")

@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -21,11 +21,22 @@ class Arms(ABC):
         kind: "Pauli", "Projectors", "Observables" or "Rank1".
         dim: The dimension of the states they act on.
         outcome_table: Their rewards, for kernels.
+        option: The option of the ids that lists such arms, if they can be listed.
+        n_arms: How many there are; None if infinitely many.
+        guess_states: Whether every pure state has its own arm, so that an action is a guess of it.
     """
 
     kind: str
     dim: int
     outcome_table: Outcomes
+    option: str | None = None
+    n_arms: int | None = None
+    guess_states = False
+
+    @classmethod
+    @abstractmethod
+    def default(cls, dim: int, n_arms: int | None, seed: np.ndarray) -> Self:
+        """Return the arms of an id whose options list none. `seed` is the option `arm_seed`."""
 
     @abstractmethod
     def make_space(self) -> spaces.Space[Any]:

@@ -22,6 +22,7 @@ class ObservableArms(FiniteArms):
     """
 
     kind = "Observables"
+    option = "observables"
 
     def __init__(self, matrices: np.ndarray, names: Mapping[int, str] | None = None) -> None:
         self.matrices, self._names = read_only(matrices), dict(names or {})

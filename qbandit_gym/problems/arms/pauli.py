@@ -6,13 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from qbandit_gym._compiled import kernel
-from qbandit_gym._compiled.random import Salt, words
+from qbandit_gym._compiled.random import words
 from qbandit_gym.checks import InputError, whole_number
 from qbandit_gym.problems.arms.base import FiniteArms, read_only
 from qbandit_gym.problems.outcomes import tabulate_outcomes
 from qbandit_gym.quantum.convert import as_list, common_dim
 from qbandit_gym.quantum.pauli import label_of, parse_label, pauli_matrix
 from qbandit_gym.quantum.pauli_means import PauliMeans
+from qbandit_gym.seeds import Salt
 
 MAX_ARMS = 4**11
 
@@ -21,6 +22,7 @@ class PauliArms(FiniteArms):
     """Signed Pauli strings, held as `codes` and `signs` and never as matrices."""
 
     kind = "Pauli"
+    option = "paulis"
 
     def __init__(self, codes: np.ndarray, signs: np.ndarray, n_qubits: int) -> None:
         self.codes, self.signs, self.n_qubits = read_only(codes), read_only(signs), n_qubits

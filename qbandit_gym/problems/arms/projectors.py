@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from qbandit_gym._compiled.random import Salt, complex_normals
+from qbandit_gym._compiled.random import complex_normals
 from qbandit_gym.checks import InputError, require_memory
 from qbandit_gym.problems.arms.base import FiniteArms, read_only
 from qbandit_gym.problems.outcomes import tabulate_outcomes
@@ -12,12 +12,14 @@ from qbandit_gym.quantum.born import overlaps
 from qbandit_gym.quantum.convert import as_array, as_list, common_dim
 from qbandit_gym.quantum.eigen import top_eigenvector
 from qbandit_gym.quantum.states import as_state, density_matrix, rank_of, unit_rows
+from qbandit_gym.seeds import Salt
 
 
 class ProjectorArms(FiniteArms):
     """The projectors on the rows of `kets`."""
 
     kind = "Projectors"
+    option = "projectors"
 
     def __init__(self, kets: np.ndarray) -> None:
         self.kets = read_only(kets)

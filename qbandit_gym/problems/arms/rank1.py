@@ -1,7 +1,7 @@
 """Every rank-1 projector as an arm. An action is a ket: real parts, then imaginary parts."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -52,10 +52,15 @@ class Rank1Arms(Arms):
 
     kind = "Rank1"
     labels = None
+    guess_states = True
 
     def __init__(self, dim: int) -> None:
         self.dim = dim
         self.outcome_table = tabulate_outcomes([np.array([0.0, 1.0])])
+
+    @classmethod
+    def default(cls, dim: int, n_arms: int | None, seed: np.ndarray) -> Self:
+        return cls(dim)
 
     def encode(self, ket: Any) -> np.ndarray:
         """Return the action that measures the projector on `ket`."""

@@ -17,7 +17,7 @@ from qbandit_gym.experiments.simulation import Result, play
 from qbandit_gym.sweeps.store.identity import digest_of
 from qbandit_gym.sweeps.store.pieces import Piece
 from qbandit_gym.sweeps.store.settings import Record
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
 
 _LIBRARIES = ("numpy", "numba", "scipy", "gymnasium", "torch", "stable_baselines3")

@@ -14,7 +14,7 @@ from qbandit_gym.sweeps.store.folder import Folder
 from qbandit_gym.sweeps.store.identity import Code, code_of, digest_of
 from qbandit_gym.sweeps.store.settings import Describer, Record, problem_name
 from qbandit_gym.sweeps.study.grid import Block, Entry, Grid, blaming
-from qbandit_gym.tasks.ids import make_task
+from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
 
 

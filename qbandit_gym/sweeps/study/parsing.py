@@ -23,7 +23,7 @@ from qbandit_gym.sweeps.study.typed_values import (
     read_option,
     split_list,
 )
-from qbandit_gym.tasks.ids import short_name
+from qbandit_gym.tasks.ids import find_id
 from qbandit_gym.tasks.task import MAX_HORIZON
 
 STANDARD = "standard"
@@ -168,7 +168,7 @@ def _block(table: dict[str, Any], key: str, extra: list[Entry], runs: int | None
                 "must stand above the first [[table]]."
             )
     with blaming("env"):
-        envs = [short_name(env) for typed in table["env"] for env in _listed("env", typed)]
+        envs = [find_id(env).name for typed in table["env"] for env in _listed("env", typed)]
     return Block(
         key,
         envs,

@@ -12,11 +12,12 @@ import numpy as np
 
 from qbandit_gym._compiled import Size, compiled, fixed_if, kernel, size_of
 from qbandit_gym._compiled.hints import prefetch
-from qbandit_gym._compiled.random import Salt, stream_key, uniform
+from qbandit_gym._compiled.random import stream_key, uniform
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import actions_of, write_ket
 from qbandit_gym.quantum.born import overlap
 from qbandit_gym.quantum.eigen import top_eigenpairs
+from qbandit_gym.seeds import Salt
 from qbandit_gym.tasks.task import Task
 
 _MEASUREMENT = int(Salt.MEASUREMENT)
@@ -128,7 +129,7 @@ class Bandits:
     def bytes_per_run(task: Task) -> int:
         """Return about how much memory a run takes, while it is being loaded too."""
         arms = task.problem.arms
-        cells = arms.n_arms * arms.outcome_table.rewards.shape[1] if hasattr(arms, "n_arms") else 0
+        cells = (arms.n_arms or 0) * arms.outcome_table.rewards.shape[1]
         return 64 + 24 * cells + 48 * math.prod(task.state_class.shape)
 
     def load(self, runs: np.ndarray, seeds: np.ndarray, states: np.ndarray) -> None:

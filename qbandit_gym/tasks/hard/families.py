@@ -22,15 +22,6 @@ from qbandit_gym.tasks.hard.sources import (
 )
 
 
-def hard_family(name: str, problem: Problem) -> HardFamily:
-    """Return the states of the id with this short name, or refuse what its theorem leaves out."""
-    try:
-        return FAMILIES[name](problem)
-    except InputError as reason:
-        general = name.removesuffix("Hard")
-        raise InputError(f"{name}: {reason} {general} has no such limit.") from None
-
-
 def separation(arms: FiniteArms, states: np.ndarray) -> float:
     """Return the least, over all arms, of the gaps in two states added up."""
     means = arm_means(arms, states)
@@ -130,10 +121,10 @@ def _spiked_infidelity(dim: int, delta: float, overlap: float) -> float:
 
 
 FAMILIES = {
-    "ObservablesMixedHard": _theorem_10,
-    "ProjectorsMixedHard": _theorem_12,
-    "PauliMixedHard": _theorem_13,
-    "PauliPureHard": _theorem_14,
-    "Rank1MixedHard": _theorem_15,
-    "Rank1PureHard": _theorem_16,
+    10: _theorem_10,
+    12: _theorem_12,
+    13: _theorem_13,
+    14: _theorem_14,
+    15: _theorem_15,
+    16: _theorem_16,
 }

@@ -4,13 +4,14 @@ import itertools
 
 import numpy as np
 
-from qbandit_gym._compiled.random import Salt, complex_normals, seed_array
+from qbandit_gym._compiled.random import complex_normals
 from qbandit_gym.checks import InputError
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.observables import ObservableArms
 from qbandit_gym.problems.arms.projectors import ProjectorArms
 from qbandit_gym.quantum.observables import spectrum_of
 from qbandit_gym.quantum.states import unit_rows
+from qbandit_gym.seeds import Salt, seed_array
 
 _DIGITS = 9  # margins and overlaps that agree this far are tied, so units never change the choice
 _ARMS_COMPARED = 32  # any two winners prove the theorem; more only improve its constant

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from qbandit_gym._compiled import kernel
-from qbandit_gym._compiled.random import Salt, integer, stream_key, uniform
+from qbandit_gym._compiled.random import integer, stream_key, uniform
 from qbandit_gym.problems.arms.pauli import PauliArms
 from qbandit_gym.quantum.pauli import masks_of
 from qbandit_gym.quantum.states import random_kets
+from qbandit_gym.seeds import Salt
 from qbandit_gym.tasks.sources import ListedStates, Source
 
 _STATE = int(Salt.STATE)
