@@ -5,10 +5,11 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from qbandit_gym._compiled.parts import machine_code
 
 
-@intrinsic
+@machine_code(lambda array, indices: None)
 def prefetch(typing: Any, array: Any, indices: Any) -> Any:
     """Start to load `array[indices]`, a tuple of int64, into the cache. It need not exist."""
 
@@ -27,7 +28,7 @@ def prefetch(typing: Any, array: Any, indices: Any) -> Any:
     return types.none(array, indices), generate
 
 
-@intrinsic
+@machine_code(lambda vector, size: vector)
 def held(typing: Any, vector: Any, size: Any) -> Any:
     """Return `vector`, as a private copy if its `Size` is fixed.
 
@@ -45,7 +46,7 @@ def held(typing: Any, vector: Any, size: Any) -> Any:
     return vector(vector, size), generate
 
 
-@intrinsic
+@machine_code(lambda: None)
 def keep_small(typing: Any) -> Any:
     """Have LLVM leave the calling function's loops rolled, until it is inlined into another.
 

@@ -5,10 +5,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from qbandit_gym._compiled.parts import machine_code
 
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -22,12 +25,16 @@ _LANES = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
+def _eight(array: np.ndarray, start: int) -> np.ndarray:
+    return array.reshape(-1)[start : start + WIDTH]
+
+
 def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [start]), _VECTOR.as_pointer())
 
 
-@intrinsic
+@machine_code(lambda array, start: _eight(array, start).copy())
 def load(typing: Any, array: Any, start: Any) -> Any:
     """Return `array[start : start + 8]` of a contiguous float64 array, unchecked."""
 
@@ -37,7 +44,7 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     return _LANES(array, types.int64), generate
 
 
-@intrinsic
+@machine_code(lambda array, start, lanes: np.copyto(_eight(array, start), lanes))
 def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     """The reverse of `load`."""
 
@@ -47,7 +54,7 @@ def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     return types.void(array, types.int64, _LANES), generate
 
 
-@intrinsic
+@machine_code(lambda value: np.full(WIDTH, value, float))
 def repeated(typing: Any, value: Any) -> Any:
     """Return a number in every lane."""
 
@@ -60,7 +67,7 @@ def repeated(typing: Any, value: Any) -> Any:
     return _LANES(types.float64), generate
 
 
-@intrinsic
+@machine_code(lambda lanes, mask: lanes[np.arange(WIDTH) ^ mask])
 def swapped(typing: Any, lanes: Any, mask: Any) -> Any:
     """Return lanes whose entry i is entry i ^ `mask`, for a mask below 8."""
 
@@ -75,7 +82,7 @@ def swapped(typing: Any, lanes: Any, mask: Any) -> Any:
     return _LANES(_LANES, types.int64), generate
 
 
-@intrinsic
+@machine_code(lambda word: (int(word) % 2**64).bit_count())
 def count_bits(typing: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.ctpop(args[0])
@@ -83,7 +90,7 @@ def count_bits(typing: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@intrinsic
+@machine_code(lambda number: np.float64(number).view(np.int64))
 def bits_of(typing: Any, number: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.bitcast(args[0], context.get_value_type(types.int64))
@@ -95,7 +102,14 @@ def _larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-def _reduction(join: Callable[..., Any]) -> Any:
+def _plain_larger(left: Any, right: Any) -> Any:
+    return np.where(left > right, left, right)
+
+
+def _reduction(join: Callable[..., Any], plain_join: Callable[..., Any]) -> Any:
+    def plain(lanes: np.ndarray) -> Any:
+        return plain(plain_join(*np.split(lanes, 2))) if len(lanes) > 1 else lanes[0]
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = args[0]
         while half := vector.type.count // 2:
@@ -105,18 +119,18 @@ def _reduction(join: Callable[..., Any]) -> Any:
             vector = join(builder, *parts)
         return builder.extract_element(vector, ir.IntType(32)(0))
 
-    return intrinsic(lambda typing, lanes: (types.float64(_LANES), generate))
+    return machine_code(plain)(lambda typing, lanes: (types.float64(_LANES), generate))
 
 
-sum_of, largest_of = _reduction(ir.IRBuilder.fadd), _reduction(_larger)
+sum_of, largest_of = _reduction(ir.IRBuilder.fadd, np.add), _reduction(_larger, _plain_larger)
 
 
-@intrinsic
+@machine_code(_plain_larger)
 def maximum(typing: Any, left: Any, right: Any) -> Any:
     return _LANES(_LANES, _LANES), lambda context, builder, _, args: _larger(builder, *args)
 
 
-@intrinsic
+@machine_code(lambda scores, bar, values: np.where(scores >= bar, values, -math.inf))
 def where_reached(typing: Any, scores: Any, bar: Any, values: Any) -> Any:
     """Return `values` in the lanes where `scores` reach `bar`, and -inf in the others."""
 
@@ -133,7 +147,7 @@ def _call(builder: Any, name: str, *args: Any) -> Any:
     return builder.call(function, args)
 
 
-@intrinsic
+@machine_code(lambda lanes: np.sqrt(_plain_larger(lanes, 0.0)))
 def roots(typing: Any, lanes: Any) -> Any:
     """Return square roots. A negative number counts as zero."""
 
@@ -143,7 +157,7 @@ def roots(typing: Any, lanes: Any) -> Any:
     return _LANES(_LANES), generate
 
 
-@intrinsic
+@machine_code(lambda total, left, right: total + left * right)
 def plus_product(typing: Any, total: Any, left: Any, right: Any) -> Any:
     """Return `total + left * right`, in one instruction on processors that have it."""
 

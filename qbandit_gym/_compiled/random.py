@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from qbandit_gym._compiled.kernels import compiled, kernel
+from qbandit_gym._compiled.kernels import kernel
+from qbandit_gym._compiled.parts import compiled
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

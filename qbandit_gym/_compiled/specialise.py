@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 
-from qbandit_gym._compiled.kernels import PART_OPTIONS
+from qbandit_gym._compiled.parts import PART_OPTIONS, machine_code, taught
 
 Size = int | tuple[None, ...]
 
@@ -20,7 +20,7 @@ def fixed_if(size: int, common: int) -> Size:
     return (None,) * size if size == common else size
 
 
-@intrinsic
+@machine_code(lambda size: len(size) if isinstance(size, tuple) else size)
 def size_of(typing: Any, size: Any) -> Any:
     """In a kernel, return the integer that `fixed_if` was given."""
 
@@ -44,16 +44,17 @@ def by_ndim(*, position: int = 0, **versions: Callable[..., Any]) -> Callable[..
 
 def by_size(*, position: int = 0, **versions: Callable[..., Any]) -> Callable[..., Any]:
     """Like `by_ndim`, but the `Size` at `position` picks between `fixed` and `free`."""
-    return _join(
-        versions, lambda args: "fixed" if isinstance(args[position], types.BaseTuple) else "free"
-    )
+    fixed = types.BaseTuple | tuple
+    return _join(versions, lambda args: "fixed" if isinstance(args[position], fixed) else "free")
 
 
 def _join(versions: dict[str, Callable[..., Any]], pick: Callable[..., str]) -> Callable[..., Any]:
+    pairs = tuple(versions.items())  # a tuple, so that `Reads` follows it
+
     def joined(*args: Any) -> Any:
-        raise NotImplementedError("Only kernels can call this function.")
+        return dict(pairs)[pick(args)](*args)
 
     overload(joined, jit_options=PART_OPTIONS, strict=False)(lambda *args: versions[pick(args)])
-    joined.__module__ = next(iter(versions.values())).__module__
-    joined.is_compiled = True  # type: ignore[attr-defined]
+    joined.__module__ = pairs[0][1].__module__
+    taught.add(joined)
     return joined

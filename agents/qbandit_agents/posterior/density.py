@@ -88,7 +88,7 @@ def log_prior(chain: Chain) -> float:
     for i in range(rank):
         total += (dim - rank + 1) * math.log(chain.values[i])  # the + 1 is the logits' Jacobian
         for j in range(i + 1, rank):
-            total += 2.0 * math.log(chain.values[i] - chain.values[j])
+            total += 2.0 * np.log(chain.values[i] - chain.values[j])
     for k in range(rank - 1, rank + 1):
         total -= 0.5 * ((chain.logits[0, k] - ERROR_LOGIT_MEAN) / ERROR_LOGIT_SPREAD) ** 2
     return total
