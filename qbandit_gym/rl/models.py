@@ -39,7 +39,8 @@ class ModelPolicy(Policy):
                 f"Expected a model with predict() or the path of a .zip, not {model!r}. "
                 "A function of observations goes in Policy(fn)."
             )
-        super().__init__(model.predict, name=path.stem if path else type(model).__name__)
+        name = path.name.removesuffix(".zip") if path else type(model).__name__
+        super().__init__(model.predict, name=name)
         if vec_normalize is None:
             vec_normalize = history.get("_vec_normalize_env")
         if vec_normalize is None and saw_normalised(history):

@@ -18,8 +18,8 @@ from qbandit_gym.rl.isolation import isolated
 def load_model(path: Path) -> tuple[Any, dict[str, Any]]:
     """Return the network in a `.zip` from any algorithm, and the attributes saved with it."""
     require_sb3(f"The model {path}")
-    if not path.is_file() and not path.suffix:
-        path = path.with_suffix(".zip")  # as `model.save` does
+    if not path.is_file() and path.suffix != ".zip":
+        path = Path(f"{path}.zip")  # as SB3's own `load` does
     if not path.is_file():
         raise InputError(f"There is no file {path}. Pass the .zip that model.save() wrote.")
     from stable_baselines3.common.policies import ActorCriticPolicy
@@ -34,9 +34,10 @@ def load_model(path: Path) -> tuple[Any, dict[str, Any]]:
     options = dict(data["policy_kwargs"])
     if issubclass(data["policy_class"], ActorCriticPolicy):
         options["use_sde"] = data["use_sde"]
+    schedule = [] if "n_delta" in data else [lambda progress: 0.0]  # ARS's networks take none
     spaces = data["observation_space"], data["action_space"]
     with isolated(0):  # building a network draws its first weights
-        network = data["policy_class"](*spaces, lambda progress: 0.0, **options)
+        network = data["policy_class"](*spaces, *schedule, **options)
     network.load_state_dict(weights["policy"])
     return network, data
 
@@ -58,12 +59,14 @@ def saw_changed(attributes: Mapping[str, Any]) -> bool:
     last = attributes.get("_last_obs")
     if not isinstance(last, np.ndarray):
         return False
-    # A true observation begins with the last action: zeros, a unit ket, or binary digits as ±1.
+    # A true observation begins with the last action: a unit ket, or binary digits as ±1.
+    # The first has zeros there and for the reward, and all its time left.
     space = attributes["action_space"]
     size = space.shape[0] if space.shape else max(1, (int(space.n) - 1).bit_length())
     squares = np.square(last[:, :size]).sum(axis=1)
-    is_action = np.isclose(squares, 1 if space.shape else size, rtol=1e-6) | (squares == 0)
-    return not (is_action.all() and np.abs(last).max() <= 1)
+    is_action = np.isclose(squares, 1 if space.shape else size, rtol=1e-6)
+    is_first = (squares == 0) & (last[:, size : size + 2] == [0, 1]).all(axis=1)
+    return not ((is_action | is_first).all() and np.abs(last).max() <= 1)
 
 
 def find_statistics(name: str, path: Path | None) -> Path:
@@ -72,6 +75,9 @@ def find_statistics(name: str, path: Path | None) -> Path:
         stem = path.name.removesuffix(".zip")
         checkpoint = re.sub(r"(_\d+_steps)?$", r"_vecnormalize\1", stem, count=1)
         names = [checkpoint, f"{stem}_vec_normalize", stem, f"{stem}/vecnormalize"]
+        # The RL Zoo keeps them in one subfolder, for its best model and its checkpoints too.
+        if len(in_zoo := list(path.parent.glob("*/args.yml"))) == 1:
+            names.append(f"{in_zoo[0].parent.name}/vecnormalize")
         for candidate in [*names, "vecnormalize", "vec_normalize"]:
             if (found := path.parent / f"{candidate}.pkl").is_file():
                 return found

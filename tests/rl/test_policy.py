@@ -100,6 +100,7 @@ MODELS = [
     (sb3.SAC, "Rank1Pure", {}),
     (sb3.TD3, "Rank1Pure", {}),
     (sb3_contrib.RecurrentPPO, "PauliPure", {"policy_kwargs": {"lstm_hidden_size": 8}}),
+    (sb3_contrib.ARS, "Rank1Pure", {}),
 ]
 
 
@@ -162,6 +163,24 @@ def test_vec_normalize_is_applied_frozen_and_never_dropped(algorithm, name, sett
     statistics.save(tmp_path / "m_vecnormalize_30_steps.pkl")
     (tmp_path / "vec_normalize.pkl").write_bytes(b"")  # the checkpoint's own file must win
     np.testing.assert_array_equal(score(path.rename(tmp_path / "m_30_steps.zip")), expected)
+    (zoo := tmp_path / "qbandit-PauliPure-v0").mkdir()  # the RL Zoo's layout
+    (zoo / "args.yml").touch()
+    statistics.save(zoo / "vecnormalize.pkl")
+    model.save(tmp_path / "best_model")
+    np.testing.assert_array_equal(score(tmp_path / "best_model.zip"), expected)
+
+
+def test_normalising_shows_in_a_model_that_has_kept_only_first_observations(tmp_path):
+    envs = VecNormalize(make_sb3_vec("PauliPure", horizon=3))
+    sb3_contrib.ARS("LinearPolicy", envs, n_delta=2).learn(10).save(tmp_path / "ars")
+    with pytest.raises(InputError, match="trained with VecNormalize"):
+        Policy.from_model(tmp_path / "ars")
+
+
+@pytest.mark.parametrize("saved", ["lr_0.001", "lr_0.001.zip"])
+def test_a_name_with_a_dot_is_found(saved, tmp_path):
+    untrained(sb3.PPO, "PauliPure").save(tmp_path / saved)
+    assert Policy.from_model(tmp_path / "lr_0.001").name == "lr_0.001"
 
 
 @pytest.mark.parametrize(("algorithm", "name"), [(sb3.A2C, "PauliPure"), (sb3.SAC, "Rank1Pure")])
