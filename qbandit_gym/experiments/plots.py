@@ -74,12 +74,22 @@ def checked_figure_path(path: str | os.PathLike[str]) -> Path:
     """Refuse a file name that Matplotlib cannot write."""
     path = Path(path)
     one_of("figure format", path.suffix.lower(), (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"))
-    if path.is_dir():
+    if os.path.isdir(path):
         raise InputError(f"{path} is a folder. Give the name of a file for the figure.")
     nearest = next(place for place in (path, *path.absolute().parents) if os.path.exists(place))
     if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
         raise InputError(f"Cannot write the figure {path}. Choose a folder that you may write to.")
     return path
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(path)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write the figure {path}: {error.strerror}. Choose another place for it."
+        ) from None
 
 
 def plot_results(
@@ -116,8 +126,7 @@ def plot_results(
     task = results[0].task
     title = f"{task.name}, dimension {task.problem.dim}, {len(results[0].seeds):,} runs"
     finish(ax, title, "round" if len(tasks) == 1 else "horizon (a fresh run for each)", metric)
-    figure: Any = ax.get_figure(root=True)
+    figure: Any = ax.figure.figure  # the whole figure, should `ax` lie in a subfigure
     if path:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path)
+        save_figure(figure, path)
     return figure

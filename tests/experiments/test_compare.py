@@ -60,6 +60,11 @@ def test_the_plot_shows_means_bands_and_names_as_text(tmp_path):
     assert image.imread(tmp_path / "new" / "plot.png").std() > 0.05
 
 
+def test_a_figure_that_cannot_be_written_is_named(tmp_path):
+    with pytest.raises(InputError, match="Cannot write the figure .*too long"):
+        compare("PauliPure", ["ucb"], runs=2, horizon=5).plot(path=tmp_path / f"{'a' * 300}.png")
+
+
 def test_a_plot_over_horizons_goes_to_pyplot():
     study = compare("PauliPure", ["ucb"], runs=1, horizons=[10, 100])
     figure = study.plot()

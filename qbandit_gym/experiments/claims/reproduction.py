@@ -18,6 +18,7 @@ from qbandit_gym.experiments.claims.measurement import Bench, Panel
 from qbandit_gym.experiments.claims.results import AGENTS, RESULTS, WORK_ORDER
 from qbandit_gym.experiments.claims.verdicts import CONFIDENCE, Claim, Verdict
 from qbandit_gym.experiments.contestants import name_of
+from qbandit_gym.experiments.plots import save_figure
 from qbandit_gym.experiments.simulation import core_count
 from qbandit_gym.experiments.tables import number, with_error
 from qbandit_gym.registry import Named, find
@@ -117,7 +118,7 @@ def reproduce(
 def _find(name: str, bench: Bench, folder: Path | None) -> Finding:
     finding = RESULTS[name](bench)
     if folder:
-        figure_of(finding).savefig(folder / f"result-{name}.png")
+        save_figure(figure_of(finding), folder / f"result-{name}.png")
     return finding
 
 
