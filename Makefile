@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-lowest test-rl-tools lint benchmark
 
 demo: .venv/installed
 	$(BIN)/qbandit run PauliPure --set n_qubits=2 --horizon 10000 --runs 200 \
@@ -9,6 +9,12 @@ demo: .venv/installed
 
 test: lint
 	$(BIN)/pytest -q -n auto --dist loadfile
+
+test-lowest: .venv-lowest/installed
+	.venv-lowest/bin/pytest -q -n auto --dist loadfile
+
+test-rl-tools: .venv-rl-tools/installed
+	.venv-rl-tools/bin/pytest -q tests/rl_tools/test_real_tools.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -29,6 +35,18 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev]"
 	touch $@ .venv/installed
+
+# Every "name>=version" in pyproject.toml is held to that version.
+.venv-lowest/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear $(@D)
+	grep -oE '[a-z][a-z0-9_-]*>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > $(@D)/lowest.txt
+	$(@D)/bin/python -m pip install --quiet -c constraints.txt -c $(@D)/lowest.txt -e ".[dev]"
+	touch $@
+
+.venv-rl-tools/installed: pyproject.toml constraints.txt tests/rl_tools/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet -c constraints.txt -e . -r tests/rl_tools/requirements.txt
+	touch $@
 
 .venv-rivals/installed: benchmarks/rivals/requirements.txt
 	$(PYTHON) -m venv .venv-rivals

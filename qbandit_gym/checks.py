@@ -20,6 +20,12 @@ class CannotPlay(InputError):
     """An agent was built on a problem that it is not made for."""
 
 
+class UnknownOption(InputError, TypeError):
+    """An `option` that is not taken. Like any unexpected keyword, it is a `TypeError` too."""
+
+    option = ""
+
+
 def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
     """Return `value` as an int within bounds. Whole floats such as 1e6 count."""
     if type(value) is not int and not (_is_finite_number(value) and value == int(value)):
@@ -76,7 +82,9 @@ def known_options(owner: str, given: Iterable[str], known: Collection[str]) -> N
     """Refuse the first name in `given` that `owner` does not take."""
     for name in given:
         if name not in known:
-            raise InputError(f"{owner} has no option {name!r}. {suggestion(name, known)}")
+            error = UnknownOption(f"{owner} has no option {name!r}. {suggestion(name, known)}")
+            error.option = name
+            raise error
 
 
 def accepts(function: Callable[..., Any], *args: Any, **keywords: Any) -> bool:

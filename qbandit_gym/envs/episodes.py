@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_gym._compiled import compiled, kernel
-from qbandit_gym.checks import InputError, known_options, require_memory
+from qbandit_gym._compiled import by_ndim, compiled, kernel, size_of
+from qbandit_gym._compiled.hints import prefetch
+from qbandit_gym.checks import InputError, known_options, require_memory, true_or_false
 from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.problems.arms.rank1 import write_ket
 from qbandit_gym.problems.observations import (
     Observer,
     make_observer,
@@ -17,10 +19,29 @@ from qbandit_gym.problems.observations import (
     pulls_of,
 )
 from qbandit_gym.problems.outcomes import Outcomes
-from qbandit_gym.tasks.engines.bandits import Bandits, FiniteBandits
+from qbandit_gym.tasks.engines.bandits import Bandits
 from qbandit_gym.tasks.task import Task
 
 _CURVE_GROWTH = 1.04
+
+
+def _fetch_arm(rounds: Any, run: int, arm: int) -> None:
+    prefetch(rounds.bandits.table, (run, arm, 0))
+    prefetch(rounds.observer.statistics.tallies, (run, arm, 0))
+
+
+def _normalise_ket(rounds: Any, run: int, action: np.ndarray) -> None:
+    write_ket(action, size_of(rounds.bandits.dim), rounds.kets[run])
+
+
+# The slow start of a round, which a vector does some runs ahead. Without that, a step takes 1.4
+# times as long in 16,384 environments of 15 arms, and 1.17 times as long on the Rank1 qubit.
+prepare = by_ndim(position=2, scalar=_fetch_arm, vector=_normalise_ket)
+_aim = by_ndim(
+    position=2,
+    scalar=lambda bandits, run, arm, ket: bandits.aim(run, arm),
+    vector=lambda bandits, run, action, ket: bandits.aim_at(run, ket),
+)
 
 
 @compiled
@@ -33,28 +54,21 @@ class Rounds(NamedTuple):
     kets: np.ndarray  # (runs, dim), room for Rank1 actions; no columns for finite arms
     curves: np.ndarray  # (runs, points, 2): round and regret; no points unless it is rendered
     left: np.ndarray  # rounds left in each run; 0 before its first reset too
+    last_gaps: np.ndarray
     horizon: int
 
-    def play(self, run: int, action: Any) -> tuple[float, float]:
-        """Play one round, and return its reward and its gap."""
-        self.prepare(run, action)
-        return self.play_prepared(run, action)
-
-    def prepare(self, run: int, action: Any) -> None:
-        """Do the first, slow part of a round. Other runs may play before this one goes on."""
-        self.bandits.prepare(run, action, self.kets[run])
-        self.observer.statistics.prepare(run, action)
-
-    def play_prepared(self, run: int, action: Any) -> tuple[float, float]:
+    def play(self, run: int, action: Any) -> float:
+        """Play the round that `prepare` began, and return its reward."""
         ket = self.kets[run]
-        setting = self.bandits.aim_prepared(run, action, ket)
+        setting = _aim(self.bandits, run, action, ket)
+        self.last_gaps[run] = setting[0]
         outcome = self.bandits.fire(run, setting)
         self.left[run] -= 1
         if self.curves.shape[1]:
             self.note_regret(run)
         value = self.outcomes.value(action, outcome)
-        self.observer.record_prepared(run, action, ket, value, self.left[run] / self.horizon)
-        return self.outcomes.reward(action, outcome), setting[0]
+        self.observer.record(run, action, ket, value, self.left[run] / self.horizon)
+        return self.outcomes.reward(action, outcome)
 
     def note_regret(self, run: int) -> None:
         """Keep a point of the curve if one is due. Point 0 holds their count and the next round."""
@@ -70,13 +84,18 @@ def _restart(rounds: Rounds, runs: np.ndarray, begun: np.ndarray) -> None:
     for run in runs:
         begun[run] += 1
         rounds.observer.clear(run)
-        rounds.left[run] = rounds.horizon
+        rounds.left[run], rounds.last_gaps[run] = rounds.horizon, 0.0
 
 
 class Episodes:
-    """`size` episodes of a task. Kernels step `rounds`; `states` holds the hidden states."""
+    """`size` episodes of a task. Kernels step `rounds`.
 
-    def __init__(self, task: Task, size: int, *, is_rendered: bool = False) -> None:
+    Attributes:
+        states: The hidden states.
+        shown: The arrays behind info, by its keys. They change in place, so hand out copies.
+    """
+
+    def __init__(self, task: Task, size: int, is_rendered: bool, per_arm_info: bool) -> None:
         problem = task.problem
         points = is_rendered * (3 + int(math.log(problem.horizon, _CURVE_GROWTH)))
         run_bytes = Bandits.bytes_per_run(task) + observer_bytes_per_run(problem, task.observation)
@@ -87,6 +106,7 @@ class Episodes:
         )
         ket_size = 0 if isinstance(problem.arms, FiniteArms) else problem.dim
         self.task = task
+        self.shows_arms = true_or_false("per_arm_info", per_arm_info) and not ket_size
         self.bandits = Bandits(task, size)
         self.states = np.zeros((size, *task.state_class.shape), np.complex128)
         self.begun = np.zeros(size, np.int64)  # how many episodes each run has begun
@@ -97,8 +117,15 @@ class Episodes:
             np.zeros((size, ket_size), np.complex128),
             np.zeros((size, points, 2)),
             np.zeros(size, np.int64),
+            np.zeros(size),
             problem.horizon,
         )
+        core = self.rounds.bandits
+        self.shown = {"gap": self.rounds.last_gaps, "regret": core.regret}
+        if task.has_trace_regret:
+            self.shown["trace_regret"] = core.trace_regret
+        self.shown["optimal_value"] = self.bandits.optimal_values
+        self.shown["optimal_action"] = self.bandits.optimal_actions
 
     def state_from(self, options: Mapping[str, Any] | None, *other: str) -> np.ndarray | None:
         """Check the options of `reset`, and return their state as a stack of one, if any."""
@@ -126,20 +153,10 @@ class Episodes:
         points = curve[1 : int(curve[0, 0]) + 1] if played and len(curve) else []
         return np.array([(0, 0), *points, (played, rounds.bandits.regret[run])]).T
 
-    def solution(self, runs: Any, *, final: bool) -> dict[str, np.ndarray]:
-        """Return fresh arrays for the info of a reset, or of the last step."""
-        bandits = self.bandits
-        info = {
-            "optimal_value": bandits.optimal_values[runs],
-            "optimal_action": bandits.optimal_actions.take(runs, axis=0),
-        }
-        if isinstance(bandits.core, FiniteBandits):
-            if isinstance(runs, np.ndarray) and len(runs) == len(self.states):
-                runs = slice(None)
-            info["gaps"] = bandits.core.table[runs, :, 0].copy()
-            if final:
-                info["counts"] = pulls_of(self.rounds.observer, runs)
-        return info
+    def per_arm_info(self, runs: int | slice) -> dict[str, np.ndarray]:
+        """Return fresh arrays of each finite arm's gap and pulls, in one run or several."""
+        gaps = self.rounds.bandits.table[runs, :, 0].copy()
+        return {"gaps": gaps, "counts": pulls_of(self.rounds.observer, runs)}
 
     @functools.cached_property
     def _restart(self) -> Callable[..., None]:

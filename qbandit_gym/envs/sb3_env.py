@@ -16,6 +16,13 @@ from qbandit_gym.envs.vector import QuantumBanditVectorEnv, seeds_of_batch
 from qbandit_gym.tasks.ids import full_id
 
 
+class _Vector(QuantumBanditVectorEnv):
+    def _info(self) -> dict[str, Any]:
+        """Return the arrays themselves, since they are read at once."""
+        shown, episodes = self._episodes.shown, self._episodes
+        return shown | episodes.per_arm_info(slice(None)) if episodes.shows_arms else shown
+
+
 class QuantumBanditVecEnv(VecEnv):
     """Many quantum bandits for Stable-Baselines3. Make one with `qbandit_gym.make_sb3_vec`.
 
@@ -34,9 +41,7 @@ class QuantumBanditVecEnv(VecEnv):
         if "autoreset_mode" in options:
             raise InputError("A VecEnv always resets in the same step. Leave out autoreset_mode.")
         n_envs = whole_number("n_envs", n_envs, 1)
-        self._envs = envs = QuantumBanditVectorEnv(
-            env_id, n_envs, AutoresetMode.DISABLED, **options
-        )
+        self._envs = envs = _Vector(env_id, n_envs, AutoresetMode.DISABLED, **options)
         self.problem, self.observation_slices = envs.problem, envs.observation_slices
         super().__init__(n_envs, envs.single_observation_space, envs.single_action_space)
         self.metadata = {key: envs.metadata[key] for key in ("render_modes", "render_fps")}
@@ -44,6 +49,8 @@ class QuantumBanditVecEnv(VecEnv):
             self.seed(seed)
         self._metrics = ("regret", "trace_regret") if envs.task.has_trace_regret else ("regret",)
         self._actions: Any = None
+        self._best = b"", b""
+        self._templates: list[dict[str, Any]] = []
         self._returns = np.zeros(n_envs)
         self._length = 0  # a VecEnv has no partial reset, so its episodes stay in step
         self._start_time = time.time()
@@ -81,18 +88,11 @@ class QuantumBanditVecEnv(VecEnv):
         self._returns += rewards
         self._length += 1
         dones = terminated | truncated
+        infos = self._by_environment(info)
         if dones[0]:
-            infos = self._finish(observations, info, bool(truncated[0]))
+            self._finish(observations, infos, bool(truncated[0]))
             observations, info = self._envs.reset()
             self._begin(info)
-        else:
-            infos = [
-                {"gap": gap, "regret": regret, "TimeLimit.truncated": False}
-                for gap, regret in zip(info["gap"].tolist(), info["regret"].tolist())
-            ]
-            if "trace_regret" in info:
-                for own, trace_regret in zip(infos, info["trace_regret"].tolist()):
-                    own["trace_regret"] = trace_regret
         # Float64, since float32 cannot tell apart the outcomes of an arm with a large offset.
         return observations, rewards, dones, infos
 
@@ -137,14 +137,37 @@ class QuantumBanditVecEnv(VecEnv):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_monitor": None}  # a copy's episodes are not this file's
 
+    def _by_environment(self, info: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+        """Turn a dict of arrays into a dict for each environment, redoing only what changed."""
+        values, actions = info["optimal_value"], info["optimal_action"]
+        if (best := (values.tobytes(), actions.tobytes())) != self._best:
+            blank = dict.fromkeys(info) | {"TimeLimit.truncated": False}
+            # Steps share a best ket, and one made of bytes is read-only.
+            kets = np.frombuffer(best[1], actions.dtype).reshape(actions.shape)
+            self._best = best
+            self._templates = [
+                blank | {"optimal_value": value, "optimal_action": action}
+                for value, action in zip(values.tolist(), _listed(kets))
+            ]
+        infos = list(map(dict.copy, self._templates))
+        for own, gap, regret in zip(infos, info["gap"].tolist(), info["regret"].tolist()):
+            own["gap"] = gap
+            own["regret"] = regret
+        for key in ("trace_regret", "gaps", "counts"):
+            if key in info:
+                for own, value in zip(infos, _listed(info[key])):
+                    own[key] = value
+        return infos
+
     def _begin(self, info: dict[str, np.ndarray]) -> None:
-        self.reset_infos = _by_environment(info)
+        self.reset_infos = self._by_environment(info)
+        for own in self.reset_infos:
+            del own["TimeLimit.truncated"]
         self._returns[:] = self._length = 0
 
     def _finish(
-        self, observations: np.ndarray, info: dict[str, np.ndarray], truncated: bool
-    ) -> list[dict[str, Any]]:
-        infos = _by_environment(info)
+        self, observations: np.ndarray, infos: list[dict[str, Any]], truncated: bool
+    ) -> None:
         seconds = round(time.time() - self._start_time, 6)
         for own, observation, total in zip(infos, observations, self._returns.tolist()):
             own["TimeLimit.truncated"], own["terminal_observation"] = truncated, observation
@@ -153,7 +176,6 @@ class QuantumBanditVecEnv(VecEnv):
                 episode[metric] = own[metric]
             if self._monitor is not None:
                 self._monitor.write_row(episode)
-        return infos
 
     def _open_monitor(self, folder: str | os.PathLike[str]) -> ResultsWriter:
         os.makedirs(folder, exist_ok=True)
@@ -164,8 +186,5 @@ class QuantumBanditVecEnv(VecEnv):
         return ResultsWriter(path, header, self._metrics)
 
 
-def _by_environment(info: dict[str, np.ndarray]) -> list[dict[str, Any]]:
-    """Turn Gymnasium's dict of arrays into a dict for each environment."""
-    keys = [key for key in info if not key.startswith("_")]
-    columns = [info[key].tolist() if info[key].ndim == 1 else info[key] for key in keys]
-    return [dict(zip(keys, values)) for values in zip(*columns)]
+def _listed(column: np.ndarray) -> Any:
+    return column.tolist() if column.ndim == 1 else column

@@ -1,16 +1,16 @@
 """The Gymnasium environment."""
 
 import math
-from collections.abc import Callable
+from operator import index
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from qbandit_gym._compiled import kernel
-from qbandit_gym.checks import one_of, whole_number
-from qbandit_gym.envs.episodes import Episodes, Rounds
+from qbandit_gym._compiled import by_ndim, kernel
+from qbandit_gym.checks import UnknownOption, one_of, whole_number
+from qbandit_gym.envs.episodes import Episodes, Rounds, prepare
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import FLOAT32
 from qbandit_gym.problems.observations import observation_slices, observation_space
@@ -23,10 +23,23 @@ _FIRST = np.zeros(1, np.int64)
 _INTEGERS = (int, np.int64, np.int32)
 
 
+def _is_finite_ket(action: np.ndarray) -> bool:
+    total = 0.0
+    for part in action:
+        total += part
+    return math.isfinite(total)
+
+
+_is_finite = by_ndim(scalar=lambda action: True, vector=_is_finite_ket)
+
+
 @kernel
-def _step(rounds: Rounds, action: Any) -> tuple[float, float, float, float]:
-    reward, gap = rounds.play(0, action)
-    return reward, gap, rounds.bandits.regret[0], rounds.bandits.trace_regret_of(0)
+def _step(rounds: Rounds, action: Any) -> float:
+    """Return the reward, or NaN if the action is not finite and nothing was played."""
+    if not _is_finite(action):
+        return math.nan
+    prepare(rounds, 0, action)
+    return rounds.play(0, action)
 
 
 class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
@@ -41,16 +54,22 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
 
     metadata = METADATA
 
-    def __init__(self, name: str | Task, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        name: str | Task,
+        render_mode: str | None = None,
+        per_arm_info: bool = False,
+        **options: Any,
+    ) -> None:
         self.render_mode = checked_render_mode(render_mode)
-        self.task = make_task(name, **options)
+        self.task = checked_task(name, options)
         self.problem = problem = self.task.problem
-        self._episodes = Episodes(self.task, 1, is_rendered=render_mode is not None)
+        self._episodes = Episodes(self.task, 1, render_mode is not None, per_arm_info)
         self.observation_slices = observation_slices(problem, self.task.observation)
         self.observation_space = observation_space(self.observation_slices)
         self.action_space = problem.arms.make_space()
         self._n_arms = problem.arms.n_arms if isinstance(problem.arms, FiniteArms) else 0
-        self._has_trace_regret = self.task.has_trace_regret
+        self._has_extras = self._episodes.shows_arms or render_mode == "human"
         self._left = 0
         self._started = False
         self._renderer: Any = None
@@ -74,9 +93,8 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
         if not self._started:
             self._started = True
             self._bind()
-        if self.render_mode == "human":
-            self.render()
-        return self._row.copy(), self._solution(final=False)
+        info = {key: column.take(0, axis=0) for key, column in self._episodes.shown.items()}
+        return self._episodes.rounds.observer.rows[0].copy(), info | self._extras()
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         left = self._left - 1
@@ -87,30 +105,35 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
                 "Call reset() to start another, or make the environment with a larger horizon=."
             )
         # The usual actions skip the full check, which would take longer than the round.
-        if self._n_arms:
-            if type(action) not in _INTEGERS or not 0 <= action < self._n_arms:
+        if n_arms := self._n_arms:
+            if type(action) not in _INTEGERS or not 0 <= index(action) < n_arms:
                 action = self.problem.arms.check_action(action)
-        else:
-            if (
-                type(action) is np.ndarray
-                and action.dtype is FLOAT32
-                and action.shape == self._shape
-            ):
-                is_usual = math.isfinite(sum(action.tolist())) and action.flags.c_contiguous
-            else:
-                is_usual = False
-            if not is_usual:
-                action = self.problem.arms.check_action(action)
-        reward, gap, regret, trace_regret = self._step(self._rounds, action)
+        elif not (
+            type(action) is np.ndarray
+            and action.dtype is FLOAT32
+            and action.shape == self._shape
+            and action.flags.c_contiguous
+        ):
+            action = self.problem.arms.check_action(action)
+        play, rounds, row, gap, regret, value, best = self._bound
+        reward = play(rounds, action)
+        # Spelt out, since a loop would make the step a fifth slower. The numbers stay NumPy's,
+        # because TorchRL asks each for its dtype.
+        info = {
+            "gap": gap[0],
+            "regret": regret[0],
+            "optimal_value": value[0],
+            "optimal_action": best[0] if n_arms else best.copy(),
+        }
+        if not n_arms:
+            if reward != reward:  # NaN: nothing was played, and the check raises
+                self.problem.arms.check_action(action)
+            if self._trace_regret is not None:
+                info["trace_regret"] = self._trace_regret[0]
         self._left = left
-        info = {"gap": gap, "regret": regret}
-        if self._has_trace_regret:
-            info["trace_regret"] = trace_regret
-        if not left:
-            info |= self._solution(final=True)
-        if self.render_mode == "human":
-            self.render()
-        return self._row.copy(), reward, not left, False, info
+        if self._has_extras:
+            info |= self._extras()
+        return row.copy(), reward, not left, False, info
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -129,7 +152,7 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
             self._renderer = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_step": None, "_row": None, "_renderer": None}
+        return vars(self) | {"_bound": None, "_renderer": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -137,22 +160,31 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
             self._bind()
 
     def _bind(self) -> None:
-        self._rounds = self._episodes.rounds
-        self._row = self._rounds.observer.rows[0]
+        rounds, shown = self._episodes.rounds, self._episodes.shown
+        best = shown["optimal_action"] if self._n_arms else shown["optimal_action"][0]
+        numbers = shown["gap"], shown["regret"], shown["optimal_value"]
+        self._trace_regret: Any = shown.get("trace_regret")
         self._shape = self.action_space.shape
-        action = self.problem.arms.empty_actions(1)[0]
-        self._step: Callable[..., Any] = _step.bind(self._rounds, action)
+        play = _step.bind(rounds, self.problem.arms.empty_actions(1)[0])
+        self._bound: Any = play, rounds, rounds.observer.rows[0], *numbers, best
 
-    def _solution(self, *, final: bool) -> dict[str, Any]:
-        info: dict[str, Any] = self._episodes.solution(0, final=final)
-        info["optimal_value"] = float(info["optimal_value"])
-        if self._n_arms:
-            info["optimal_action"] = int(info["optimal_action"])
-        return info
+    def _extras(self) -> dict[str, Any]:
+        """Render for a human, and return the info on each arm, if these were asked for."""
+        if self.render_mode == "human":
+            self.render()
+        return self._episodes.per_arm_info(0) if self._episodes.shows_arms else {}
 
     def _require_reset(self) -> None:
         if not self._started:
             raise ResetNeeded("No episode has begun. Call reset() first.")
+
+
+def checked_task(name: str | Task, options: dict[str, Any]) -> Task:
+    try:
+        return make_task(name, **options)
+    except UnknownOption as error:  # TorchRL tries options out, and looks for Python's own words
+        words = f"Got an unexpected keyword argument {error.option!r}"
+        raise UnknownOption(f"{words}: {error}") from None
 
 
 def checked_render_mode(mode: str | None) -> str | None:

@@ -11,11 +11,10 @@ from gymnasium.vector.utils import batch_space
 
 from qbandit_gym.checks import InputError, one_of, whole_number
 from qbandit_gym.envs.episodes import Episodes
-from qbandit_gym.envs.single import METADATA, checked_render_mode
+from qbandit_gym.envs.single import METADATA, checked_render_mode, checked_task
 from qbandit_gym.envs.vector_kernels import TOP_BIT, action_bounds, advance_seeds, step_all
 from qbandit_gym.problems.observations import observation_slices, observation_space
 from qbandit_gym.seeds import Salt, child_seeds, seed_array
-from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
 
 
@@ -34,19 +33,20 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
         disable_env_checker: bool | None = None,
+        per_arm_info: bool = False,
         **options: Any,
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1)
         self.autoreset_mode = _checked_autoreset_mode(autoreset_mode)
         self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
         self.render_mode = checked_render_mode(render_mode)
-        self.task = make_task(name, **options)
+        self.task = checked_task(name, options)
         self.problem = problem = self.task.problem
         self._left_at_end = 0
         if max_episode_steps not in (None, -1):
             limit = whole_number("max_episode_steps", max_episode_steps, 1)
             self._left_at_end = max(problem.horizon - limit, 0)
-        self._episodes = Episodes(self.task, self.num_envs, is_rendered=render_mode is not None)
+        self._episodes = Episodes(self.task, self.num_envs, render_mode is not None, per_arm_info)
         self.observation_slices = observation_slices(problem, self.task.observation)
         self.single_observation_space = observation_space(self.observation_slices)
         self.single_action_space = problem.arms.make_space()
@@ -54,7 +54,6 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._actions = problem.arms.empty_actions(self.num_envs)
         self._bounds = action_bounds(problem.arms)
-        self._has_trace_regret = self.task.has_trace_regret
         self._everyone = np.ones(self.num_envs, np.bool_)
         self._waiting: np.ndarray | None = None  # the runs that have ended, if there are any
         self._next_seeds = np.zeros(self.num_envs, np.uint64)
@@ -86,14 +85,14 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             if states is not None:
                 raise InputError("reset takes either 'state' or 'states', not both.")
             states = self._listed_states(options["states"], seeds)[mask]
-        info = self._restart(mask, seeds, states)
+        self._restart(mask, seeds, states)
         self._started = True
         if seed is not None and not np.iterable(seed):
             super().reset(seed=int(seed))
         if self._waiting is not None:
             still_waiting = self._waiting & ~mask
             self._waiting = still_waiting if still_waiting.any() else None
-        return self._observe(), info
+        return self._observe(), self._info_of(mask)
 
     def step(
         self, actions: Any
@@ -110,22 +109,15 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         is_usual = type(actions) is np.ndarray and actions.dtype is usual.dtype
         if not (is_usual and actions.shape == usual.shape and actions.flags.c_contiguous):
             actions = self._checked_actions(actions)
-        rewards, gaps = np.empty(size), np.empty(size)
-        ended, never = np.empty(size, np.bool_), np.zeros(size, np.bool_)
-        n_ended = self._step(rounds, actions, self._bounds, self._left_at_end, rewards, gaps, ended)
+        rewards, ended, never = np.empty(size), np.empty(size, np.bool_), np.zeros(size, np.bool_)
+        n_ended = self._step(rounds, actions, self._bounds, self._left_at_end, rewards, ended)
         if n_ended < 0:  # the check raises, unless only ended environments got bad actions
             return self.step(self._checked_actions(actions))
-
-        bandits, everyone = rounds.bandits, self._everyone
-        info = {"gap": gaps, "regret": bandits.regret.copy()}
-        if self._has_trace_regret:
-            info["trace_regret"] = bandits.trace_regret.copy()
         if waiting is None and not n_ended:
-            info["_gap"], info["_regret"] = everyone.copy(), everyone.copy()
-            if self._has_trace_regret:
-                info["_trace_regret"] = everyone.copy()
+            info = self._info()
         else:
-            info = self._at_episode_boundary(info, ended, n_ended)
+            final = self._at_episode_boundary(ended, n_ended)
+            info = self._info() | final
         if self._left_at_end:
             return self._observe(), rewards, never, ended, info
         return self._observe(), rewards, ended, never, info
@@ -154,49 +146,65 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     @functools.cached_property
     def _step(self) -> Callable[..., int]:
         rounds, floats = self._episodes.rounds, np.empty(0)
-        return step_all.bind(rounds, self._actions, self._bounds, 0, floats, floats, self._everyone)
+        return step_all.bind(rounds, self._actions, self._bounds, 0, floats, self._everyone)
 
     def _observe(self) -> np.ndarray:
         if self.render_mode == "human":
             self.render()
         return self._episodes.rounds.observer.rows.copy()
 
-    def _at_episode_boundary(
-        self, step_info: dict[str, np.ndarray], ended: np.ndarray, n_ended: int
-    ) -> dict[str, Any]:
-        """Do the resets that the autoreset mode asks for, and return the step's info."""
-        waiting, episodes = self._waiting, self._episodes
-        final = {}
-        if n_ended and not self._left_at_end:
-            final = _spread(episodes.solution(ended.nonzero()[0], final=True), ended)
+    def _info(self) -> dict[str, Any]:
+        """Return Gymnasium's masked info. Copies of the mask, or a loop, would slow each step."""
+        shown, mask = self._episodes.shown, self._everyone.copy()
+        info = {
+            "gap": shown["gap"].copy(),
+            "_gap": mask,
+            "regret": shown["regret"].copy(),
+            "_regret": mask,
+            "optimal_value": shown["optimal_value"].copy(),
+            "_optimal_value": mask,
+            "optimal_action": shown["optimal_action"].copy(),
+            "_optimal_action": mask,
+        }
+        if "trace_regret" in shown:
+            info["trace_regret"], info["_trace_regret"] = shown["trace_regret"].copy(), mask
+        if self._episodes.shows_arms:
+            info |= self._episodes.per_arm_info(slice(None)) | {"_gaps": mask, "_counts": mask}
+        return info
+
+    def _info_of(self, mask: np.ndarray) -> dict[str, Any]:
+        """Return the info of the environments in `mask`, with zeros for the others."""
+        info = self._info()
+        if not mask.all():
+            for rows in info.values():
+                rows[~mask] = 0
+        return info
+
+    def _at_episode_boundary(self, ended: np.ndarray, n_ended: int) -> dict[str, Any]:
+        """Do the resets that the autoreset mode asks for, and return the info that they add."""
+        waiting, final = self._waiting, {}
         # Noted first, so that no ended episode is played on should drawing a state fail.
         if n_ended:
             self._waiting = ended.copy() if waiting is None else ended | waiting
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
-            rows = episodes.rounds.observer.rows.compress(ended, axis=0)
+            rows = self._episodes.rounds.observer.rows.compress(ended, axis=0)
             final_obs = np.full(self.num_envs, None, object)
             final_obs[ended] = np.fromiter(rows, object, n_ended)
-            info = {"final_obs": final_obs, "final_info": _only(step_info, ended) | final}
-            info |= {"_final_obs": ended.copy(), "_final_info": ended.copy()}
-            info |= _only(step_info, ~ended) | self._restart(ended, self._next_seeds, None)
+            final = {"final_obs": final_obs, "final_info": self._info_of(ended)}
+            final |= {"_final_obs": ended.copy(), "_final_info": ended.copy()}
+            self._restart(ended, self._next_seeds, None)
             self._waiting = None
-            return info
-        if waiting is None:
-            return _spread(step_info, self._everyone) | final
-        fresh = self._restart(waiting, self._next_seeds, None)
-        self._waiting = ended.copy() if n_ended else None
-        for key in fresh.keys() & final.keys():
-            fresh[key][ended] = final[key][ended]
-        return _only(step_info, ~waiting) | final | fresh
+        elif waiting is not None:
+            self._restart(waiting, self._next_seeds, None)
+            self._waiting = ended.copy() if n_ended else None
+        return final
 
-    def _restart(self, mask: np.ndarray, seeds: np.ndarray, states: Any) -> dict[str, Any]:
+    def _restart(self, mask: np.ndarray, seeds: np.ndarray, states: Any) -> None:
         runs = mask.nonzero()[0]
-        if not len(runs):
-            return {}
-        seeds = seeds.take(runs)
-        self._episodes.restart(runs, seeds, states)
-        advance_seeds(runs, seeds, self._next_seeds)
-        return _spread(self._episodes.solution(runs, final=False), mask)
+        if len(runs):
+            seeds = seeds.take(runs)
+            self._episodes.restart(runs, seeds, states)
+            advance_seeds(runs, seeds, self._next_seeds)
 
     def _seeds_for(self, seed: Any) -> np.ndarray:
         if seed is not None and not np.iterable(seed):
@@ -293,24 +301,3 @@ def _checked_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
         return mode
     modes = {known.value.lower(): known for known in AutoresetMode}
     return modes[one_of("autoreset_mode", str(mode).lower().replace("_", ""), modes)]
-
-
-def _spread(values: dict[str, np.ndarray], mask: np.ndarray) -> dict[str, Any]:
-    """Return Gymnasium's masked info for values that belong to the environments in `mask`."""
-    info = {}
-    for key, rows in values.items():
-        if len(rows) == len(mask):
-            info[key] = rows
-        else:
-            info[key] = np.zeros((len(mask), *rows.shape[1:]), rows.dtype)
-            info[key][mask] = rows
-        info[f"_{key}"] = mask.copy()
-    return info
-
-
-def _only(values: dict[str, np.ndarray], mask: np.ndarray) -> dict[str, Any]:
-    """Return Gymnasium's masked info for the part of `values` that is in `mask`."""
-    count = np.count_nonzero(mask)
-    if count < len(mask):
-        values = {key: rows[mask] for key, rows in values.items() if count}
-    return _spread(values, mask)

@@ -6,7 +6,7 @@ import numpy as np
 
 from qbandit_gym._compiled import kernel
 from qbandit_gym._compiled.random import stream_key
-from qbandit_gym.envs.episodes import Rounds
+from qbandit_gym.envs.episodes import Rounds, prepare
 from qbandit_gym.problems.arms import Arms, FiniteArms
 from qbandit_gym.seeds import Salt
 
@@ -29,7 +29,6 @@ def step_all(
     bounds: tuple[float, float],
     left_at_end: int,
     rewards: np.ndarray,
-    gaps: np.ndarray,
     ended: np.ndarray,
 ) -> int:
     """Step the runs that have not ended. Return how many end now; with -1, none was stepped."""
@@ -41,13 +40,12 @@ def step_all(
     n_ended = 0
     for ahead in range(len(actions) + _LOOK_AHEAD):
         if ahead < len(actions):
-            rounds.prepare(ahead, actions[ahead])
+            prepare(rounds, ahead, actions[ahead])
         if ahead < _LOOK_AHEAD:
             continue
         run: Any = np.uint64(ahead - _LOOK_AHEAD)
         is_playing = rounds.left[run] > left_at_end
-        played = rounds.play_prepared(run, actions[run]) if is_playing else (0.0, 0.0)
-        rewards[run], gaps[run] = played
+        rewards[run] = rounds.play(run, actions[run]) if is_playing else 0.0
         has_ended = is_playing and rounds.left[run] == left_at_end
         ended[run] = has_ended
         n_ended += has_ended

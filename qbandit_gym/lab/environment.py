@@ -8,23 +8,26 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 
-from qbandit_gym._compiled import kernel
-from qbandit_gym.checks import known_options, one_of, require_memory, whole_number
+from qbandit_gym._compiled import by_ndim, kernel
+from qbandit_gym.checks import known_options, one_of, require_memory, true_or_false, whole_number
 from qbandit_gym.lab.backend import Backend, checked_backend, checked_job_sizes, take_shots
 from qbandit_gym.lab.reference import Reference
 from qbandit_gym.problems import observations
 from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.problems.arms.rank1 import write_ket
 from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.problems.problem import problem_of
 
 _clear = kernel(observations.Observer.clear)
+_read_ket = by_ndim(scalar=lambda action, dim, out: None, vector=write_ket)
 
 
 @kernel
 def _observe(
-    observer: Any, outcomes: Outcomes, action: Any, outcome: int, time_left: float
+    observer: Any, outcomes: Outcomes, action: Any, ket: np.ndarray, outcome: int, time_left: float
 ) -> float:
-    observer.record(0, action, outcomes.value(action, outcome), time_left)
+    _read_ket(action, len(ket), ket)
+    observer.record(0, action, ket, outcomes.value(action, outcome), time_left)
     return outcomes.reward(action, outcome)
 
 
@@ -50,6 +53,7 @@ class LabEnv(gymnasium.Env[np.ndarray, Any]):
         reference_state: The state that the source is known to emit. Without it, info has no
             `gap`, `regret`, `optimal_value` or `optimal_action`.
         observation: "statistics" or "last".
+        per_arm_info: Add the pulls of each finite arm to info, as `counts`.
 
     Attributes:
         n_jobs, shots_taken: What the back end has done in all episodes, unused shots included.
@@ -64,6 +68,7 @@ class LabEnv(gymnasium.Env[np.ndarray, Any]):
         max_shots: int | None = None,
         reference_state: Any = None,
         observation: str = "statistics",
+        per_arm_info: bool = False,
     ) -> None:
         self.problem = problem = problem_of(problem)
         self.backend = checked_backend(backend)
@@ -75,6 +80,9 @@ class LabEnv(gymnasium.Env[np.ndarray, Any]):
         self.action_space = problem.arms.make_space()
         self.n_jobs = self.shots_taken = 0
         self._observer = observations.make_observer(problem, observation, 1)
+        is_finite = isinstance(problem.arms, FiniteArms)
+        self._ket = np.zeros(0 if is_finite else problem.dim, np.complex128)
+        self._shows_arms = true_or_false("per_arm_info", per_arm_info) and is_finite
         self._stocks: dict[int | bytes, _Stock] = {}
         self._left, self._regret = 0, 0.0
 
@@ -83,6 +91,7 @@ class LabEnv(gymnasium.Env[np.ndarray, Any]):
                 "min_shots": min_shots,
                 "max_shots": max_shots,
                 "observation": observation,
+                "per_arm_info": per_arm_info,
             }
             return LabEnv(problem, backend, reference_state=reference_state, **options | changes)
 
@@ -98,7 +107,7 @@ class LabEnv(gymnasium.Env[np.ndarray, Any]):
         _clear(self._observer, 0)
         self._stocks.clear()
         self._left, self._regret = self.problem.horizon, 0.0
-        return self._observer.rows[0].copy(), self._reference.solution() if self._reference else {}
+        return self._observer.rows[0].copy(), self._info(0.0)
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         """Take one shot. If the back end raises, the episode is as it was: step again."""
@@ -109,16 +118,19 @@ class LabEnv(gymnasium.Env[np.ndarray, Any]):
         outcome = self._next_outcome(action)
         self._left -= 1
         time_left = self._left / self.problem.horizon
-        reward = _observe(self._observer, arms.outcome_table, action, outcome, time_left)
+        reward = _observe(self._observer, arms.outcome_table, action, self._ket, outcome, time_left)
+        gap = self._reference.gap(action) if self._reference else 0.0
+        self._regret += gap
+        return self._observer.rows[0].copy(), reward, not self._left, False, self._info(gap)
+
+    def _info(self, gap: float) -> dict[str, Any]:
         info: dict[str, Any] = {}
         if self._reference:
-            gap = self._reference.gap(action)
-            self._regret += gap
-            info = {"gap": gap, "regret": self._regret}
-            info |= {} if self._left else self._reference.solution()
-        if not self._left and isinstance(arms, FiniteArms):
+            info = {"gap": np.float64(gap), "regret": np.float64(self._regret)}
+            info |= self._reference.solution()
+        if self._shows_arms:
             info["counts"] = observations.pulls_of(self._observer, 0)
-        return self._observer.rows[0].copy(), reward, not self._left, False, info
+        return info
 
     def _next_outcome(self, action: Any) -> int:
         key = action if isinstance(action, int) else action.tobytes()

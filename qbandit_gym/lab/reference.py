@@ -35,8 +35,7 @@ class Reference:
 
     def solution(self) -> dict[str, Any]:
         """Return the best mean and an action that has it, under the usual keys of info."""
-        best = self._bandits.optimal_actions[0]
         return {
-            "optimal_value": self._bandits.optimal_values.item(),
-            "optimal_action": best.copy() if best.ndim else int(best),
+            "optimal_value": self._bandits.optimal_values[0],
+            "optimal_action": self._bandits.optimal_actions[0].copy(),
         }

@@ -7,9 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from qbandit_gym._compiled import Size, by_ndim, compiled, fixed_if, size_of
-from qbandit_gym._compiled.hints import prefetch
 from qbandit_gym.problems.arms import FiniteArms
-from qbandit_gym.problems.arms.rank1 import write_action, write_ket
+from qbandit_gym.problems.arms.rank1 import write_action
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.quantum.basis import write_coordinates
 
@@ -56,20 +55,12 @@ def _show_ket(action: np.ndarray, size: int, ket: np.ndarray, out: np.ndarray) -
     write_action(ket, size // 2, out)
 
 
-def _no_ket(action: int, dim: int, out: np.ndarray) -> None:
-    pass
-
-
 _show_action = by_ndim(scalar=_show_arm, vector=_show_ket)
-_read_ket = by_ndim(scalar=_no_ket, vector=write_ket)
 
 
 @compiled
 class NoStatistics(NamedTuple):
     unused: int = 0
-
-    def prepare(self, run: int, action: Any) -> None:
-        pass
 
     def clear(self, run: int, out: np.ndarray) -> None:
         pass
@@ -80,12 +71,9 @@ class NoStatistics(NamedTuple):
 
 @compiled
 class ArmPulls(NamedTuple):
-    """Shows nothing, and counts pulls for the last step's info."""
+    """Shows nothing, and counts pulls for info and rendering."""
 
     tallies: np.ndarray  # (runs, arms, 1)
-
-    def prepare(self, run: int, action: Any) -> None:
-        prefetch(self.tallies, (run, action, 0))
 
     def clear(self, run: int, out: np.ndarray) -> None:
         self.tallies[run] = 0.0
@@ -99,9 +87,6 @@ class ArmStatistics(NamedTuple):
     """For each arm, total / (1 + pulls) and 1 / √(1 + pulls)."""
 
     tallies: np.ndarray  # (runs, arms, 2): pulls, total
-
-    def prepare(self, run: int, action: Any) -> None:
-        prefetch(self.tallies, (run, action, 0))
 
     def clear(self, run: int, out: np.ndarray) -> None:
         n_arms = self.tallies.shape[1]
@@ -127,9 +112,6 @@ class LeastSquares(NamedTuple):
     covariances: np.ndarray  # (runs, dim² - 1, dim² - 1)
     work: np.ndarray  # (2, dim²)
     dim: Size
-
-    def prepare(self, run: int, action: Any) -> None:
-        pass
 
     def clear(self, run: int, out: np.ndarray) -> None:
         size = size_of(self.dim) ** 2 - 1
@@ -173,9 +155,6 @@ class RunningKet(NamedTuple):
     totals: np.ndarray  # (runs, dim)
     hits: np.ndarray
 
-    def prepare(self, run: int, action: Any) -> None:
-        pass
-
     def clear(self, run: int, out: np.ndarray) -> None:
         self.totals[run, :] = 0.0
         self.hits[run] = 0.0
@@ -203,7 +182,6 @@ class Observer(NamedTuple):
 
     rows: np.ndarray
     action_size: Size
-    ket: np.ndarray  # room for a Rank1 action
     statistics: Any
 
     def clear(self, run: int) -> None:
@@ -212,15 +190,8 @@ class Observer(NamedTuple):
         row[size + 1] = 1.0
         self.statistics.clear(run, row[size + 2 :])
 
-    def record(self, run: int, action: Any, value: float, time_left: float) -> None:
-        """Take in a round. `value` is the reward scaled to [-1, 1]."""
-        _read_ket(action, size_of(self.action_size) // 2, self.ket)
-        self.record_prepared(run, action, self.ket, value, time_left)
-
-    def record_prepared(
-        self, run: int, action: Any, ket: np.ndarray, value: float, time_left: float
-    ) -> None:
-        """The same, for a caller that already has the unit ket of a Rank1 action."""
+    def record(self, run: int, action: Any, ket: Any, value: float, time_left: float) -> None:
+        """Take in a round: a Rank1 action's unit `ket`, and the reward scaled to [-1, 1]."""
         row, size = self.rows[run], size_of(self.action_size)
         _show_action(action, size, ket, row)
         row[size], row[size + 1] = value, time_left
@@ -260,7 +231,5 @@ def make_observer(problem: Problem, observation: str, runs: int) -> Observer:
     else:
         statistics = RunningKet(np.zeros((runs, dim), np.complex128), np.zeros(runs))
     rows = np.zeros((runs, observation_size(slices)), np.float32)
-    action_size = slices["last_action"].stop
-    if isinstance(arms, FiniteArms):
-        return Observer(rows, action_size, np.zeros(0, np.complex128), statistics)
-    return Observer(rows, fixed_if(action_size, 4), np.zeros(dim, np.complex128), statistics)
+    size = slices["last_action"].stop
+    return Observer(rows, size if isinstance(arms, FiniteArms) else fixed_if(size, 4), statistics)

@@ -22,7 +22,7 @@ from qbandit_gym.tasks.task import MAX_HORIZON, Task, hard_source, task_of
 def make_task(env: Any, /, **options: Any) -> Task:
     """Return the task of a made environment, of an id with its options, or of a task."""
     if isinstance(env, str):
-        options.pop("render_mode", None)
+        options = {k: v for k, v in options.items() if k not in ("render_mode", "per_arm_info")}
         return _build_task(find_id(env), options)
     if options:
         raise InputError(

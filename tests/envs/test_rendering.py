@@ -68,7 +68,7 @@ def test_text_lists_the_pulls_means_and_regret():
 
 @pytest.mark.parametrize("n_arms", [MAX_COLUMNS + 1, 4095])
 def test_many_arms_are_grouped_by_rank_with_the_best_alone(n_arms):
-    env = started("PauliPure", "ansi", n_qubits=6, n_arms=n_arms)
+    env = started("PauliPure", "ansi", n_qubits=6, n_arms=n_arms, per_arm_info=True)
     gaps = env.reset(seed=0)[1]["gaps"]
     for arm in [gaps.argmin()] * 3 + [gaps.argmax()] * 2:
         env.step(arm)

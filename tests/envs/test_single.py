@@ -59,7 +59,7 @@ def test_degenerate_spectra_and_arms_with_unlike_numbers_of_outcomes():
 
 @given(st.sampled_from(GENERAL_IDS), st.sampled_from([2, 4]), st.integers(0, 2**64))
 def test_info_is_exact(name, dim, seed):
-    env = make(name, dim=dim, horizon=6)
+    env = make(name, dim=dim, horizon=6, per_arm_info=True)
     arms, first = env.unwrapped.problem.arms, env.reset(seed=seed)[1]
     rho = density(env.unwrapped.hidden_state)
 
@@ -80,7 +80,8 @@ def test_info_is_exact(name, dim, seed):
             (gaps[played - 1], gaps[:played].sum())
         )
         assert ("trace_regret" in info) == (name == "Rank1Pure")
-        assert ("optimal_value" in info) == terminated
+        assert info.keys() == first.keys()
+    assert first["gap"] == first["regret"] == 0
     for shown in (first, info):
         assert shown["optimal_value"] == pytest.approx(best) == mean(shown["optimal_action"])
         assert shown["optimal_action"] in env.action_space

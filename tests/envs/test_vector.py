@@ -70,6 +70,7 @@ def test_every_id_steps_like_single_environments(name, mode):
         ("PauliPure", {"draw_from": lambda rng: rng.normal(size=2)}),
         ("Rank1Pure", {"draw_from": [[1, 0], [1, 1]], "readout_error": 0.1}),
         ("PauliMixed", {"max_episode_steps": 3}),
+        ("ObservablesMixed", {"per_arm_info": True}),
         ("Rank1Mixed", {"max_episode_steps": 50}),
     ],
 )
@@ -128,7 +129,7 @@ def test_one_seed_repeats_and_shares_no_state_with_others_or_with_experiments():
 
 
 def test_a_partial_reset_leaves_the_others_and_the_options_alone():
-    envs = make_vec("PauliPure", 3)
+    envs = make_vec("PauliPure", 3, per_arm_info=True)
     envs.reset(seed=0)
     before, states = envs.step([0, 1, 2])[0], envs.hidden_states
     options = {"reset_mask": [False, True, False], "state": [0, 1]}
@@ -150,11 +151,12 @@ def test_each_environment_may_get_a_state_of_its_own():
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_no_returned_array_shares_memory_with_another(mode):
+def test_no_returned_array_shares_memory_with_another_but_the_masks_of_one_info(mode):
     envs = make_vec("PauliMixed", 2, horizon=3, autoreset_mode=mode)
     returned = [envs.reset(seed=0)]
     returned += [envs.step([0, 1]) for _ in range(3 if mode is AutoresetMode.DISABLED else 7)]
-    for first, second in itertools.combinations(arrays_in(returned), 2):
+    arrays = [array for call in returned for array in {id(a): a for a in arrays_in(call)}.values()]
+    for first, second in itertools.combinations(arrays, 2):
         assert not np.shares_memory(first, second)
 
 
@@ -256,7 +258,7 @@ def test_the_step_after_the_end_ignores_even_a_bad_action():
     envs.step([0, 0])
     actions = np.array([99, -1])
     _, rewards, terminated, _, info = envs.step(actions)
-    assert not rewards.any() and not terminated.any() and "regret" not in info
+    assert not rewards.any() and not terminated.any() and not info["regret"].any()
     assert actions.tolist() == [99, -1]
 
 

@@ -41,14 +41,21 @@ def test_both_checkers_pass(env_id):
 @pytest.mark.parametrize("env_id", IDS)
 def test_the_same_shots_give_the_simulated_environments_episode(env_id, observation):
     options = {"horizon": 40, "state": KET, "depolarizing": 0.1, "observation": observation}
-    simulated = gym.make(f"qbandit/{env_id}-v0", **options)
+    simulated = gym.make(f"qbandit/{env_id}-v0", per_arm_info=True, **options)
     steps = [simulated.reset(seed=0)]
 
     def measure(observable, shots):
         steps.append(simulated.step(observable.action))
         return [steps[-1][1]]
 
-    env = LabEnv(simulated, measure, max_shots=1, reference_state=KET, observation=observation)
+    env = LabEnv(
+        simulated,
+        measure,
+        max_shots=1,
+        reference_state=KET,
+        observation=observation,
+        per_arm_info=True,
+    )
     assert env.observation_space == simulated.observation_space
     np.testing.assert_array_equal(env.reset()[0], steps[0][0])
     env.action_space.seed(0)
@@ -65,8 +72,7 @@ def test_the_same_shots_give_the_simulated_environments_episode(env_id, observat
 
 def test_without_a_reference_there_is_no_regret():
     env, _ = lab_env(horizon=2)
-    assert env.reset()[1] == env.step(0)[4] == {}
-    assert list(env.step(0)[4]) == ["counts"]
+    assert env.reset()[1] == env.step(0)[4] == env.step(0)[4] == {}
     with pytest.raises(InputError, match="simulated"):
         simulate(env, "ucb")
 
@@ -120,7 +126,9 @@ def test_a_failed_job_or_a_bad_action_leaves_the_episode_as_it_was():
             raise result
         return result
 
-    env = LabEnv(make_problem("PauliMixed", horizon=2), measure, reference_state=[1, 0])
+    env = LabEnv(
+        make_problem("PauliMixed", horizon=2), measure, reference_state=[1, 0], per_arm_info=True
+    )
     env.reset()
     env.step(0)
     for action, error in ((1, TimeoutError), (1, InputError), (3, InputError)):

@@ -112,6 +112,7 @@ def test_random_play_has_its_closed_form_regret():
 
 def test_noise_can_change_which_arm_is_best():
     options = {"observables": [np.diag([1, -1]), np.diag([0.8, 0.7])], "state": [1, 0]}
+    options["per_arm_info"] = True
     clean = gym.make("qbandit/ObservablesPure-v0", **options).reset()[1]
     noisy = gym.make("qbandit/ObservablesPure-v0", depolarizing=0.5, **options).reset()[1]
     assert (clean["optimal_action"], noisy["optimal_action"]) == (0, 1)

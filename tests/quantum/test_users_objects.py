@@ -77,7 +77,7 @@ def test_every_form_of_an_observable_means_the_same(form):
     "paulis", [["-xy", "+ZI"], qi.PauliList(["-XY", "ZI"]), np.array(["-XY", "zi"])]
 )
 def test_pauli_labels(paulis):
-    env = make("PauliPure", paulis=paulis, state=KET)
+    env = make("PauliPure", paulis=paulis, state=KET, per_arm_info=True)
     means = np.array([-np.vdot(kron("XY"), RHO).real, np.vdot(kron("ZI"), RHO).real])
     assert env.unwrapped.problem.arms.labels == ["-XY", "ZI"]
     np.testing.assert_allclose(env.reset(seed=0)[1]["gaps"], means.max() - means, atol=1e-12)

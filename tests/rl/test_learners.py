@@ -111,7 +111,7 @@ def test_every_online_step_is_a_scored_round_of_the_one_episode(learner, monkeyp
     actions, step = [], QuantumBanditEnv.step
     monkeypatch.setattr(QuantumBanditEnv, "step", lambda *a: actions.append(a[1]) or step(*a))
     result = simulate("PauliMixed", learner, runs=1, horizon=37)
-    gaps = make("PauliMixed").reset(seed=int(result.seeds[0]))[1]["gaps"]
+    gaps = make("PauliMixed", per_arm_info=True).reset(seed=int(result.seeds[0]))[1]["gaps"]
     assert len(actions) == 37
     np.testing.assert_allclose(result.regret[0], gaps[np.array(actions)].cumsum())
 

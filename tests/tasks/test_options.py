@@ -158,7 +158,7 @@ def test_the_problem_holds_no_hidden_state():
 
 def test_editing_arrays_changes_nothing():
     rho, observables = density(np.array([0.6, 0.8 + 0j])), np.array([X, Z], complex)
-    env = make("ObservablesMixed", state=rho, observables=observables)
+    env = make("ObservablesMixed", state=rho, observables=observables, per_arm_info=True)
     arms = env.unwrapped.problem.arms
     observation, info = env.reset(seed=0)
     gaps, features = info["gaps"].copy(), arms.features().copy()

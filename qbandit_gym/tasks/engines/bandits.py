@@ -2,7 +2,6 @@
 
 A round is `setting = bandits.aim(run, action)` and then `outcome = bandits.fire(run, setting)`.
 A batch of shots aims once. Every environment and `simulate` go through these two methods.
-Environments aim in two halves, `prepare` and `aim_prepared`, so that many rounds can overlap.
 """
 
 import math
@@ -11,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qbandit_gym._compiled import Size, compiled, fixed_if, kernel, size_of
-from qbandit_gym._compiled.hints import prefetch
 from qbandit_gym._compiled.random import stream_key, uniform
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import actions_of, write_ket
@@ -37,12 +35,6 @@ class FiniteBandits(NamedTuple):
     def aim(self, run: int, action: int) -> tuple[float, Any]:
         row = self.table[run, np.uint64(action)]
         return row[0], row
-
-    def prepare(self, run: int, action: int, ket: np.ndarray) -> None:
-        prefetch(self.table, (run, action, 0))
-
-    def aim_prepared(self, run: int, action: int, ket: np.ndarray) -> tuple[float, Any]:
-        return self.aim(run, action)
 
     def fire(self, run: int, setting: tuple[float, Any]) -> int:
         gap, row = setting
@@ -72,13 +64,11 @@ class Rank1Bandits(NamedTuple):
     trace_regret: np.ndarray
 
     def aim(self, run: int, action: np.ndarray) -> tuple[float, float, float]:
-        self.prepare(run, action, self.ket)
-        return self.aim_prepared(run, action, self.ket)
+        write_ket(action, size_of(self.dim), self.ket)
+        return self.aim_at(run, self.ket)
 
-    def prepare(self, run: int, action: np.ndarray, ket: np.ndarray) -> None:
-        write_ket(action, size_of(self.dim), ket)
-
-    def aim_prepared(self, run: int, action: Any, ket: np.ndarray) -> tuple[float, float, float]:
+    def aim_at(self, run: int, ket: np.ndarray) -> tuple[float, float, float]:
+        """The same, for a caller that already has the action's unit ket."""
         chance = overlap(self.states[run], ket, size_of(self.dim))
         shortfall = max(self.top_eigenvalues[run] - chance, 0.0)
         noisy_chance = self.noise_scale * chance + self.noise_offset

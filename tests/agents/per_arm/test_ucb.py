@@ -57,7 +57,7 @@ def test_an_agent_that_cannot_play_names_those_that_can():
 
 
 def test_random_arms_are_uniform():
-    env = make("PauliMixed", n_qubits=2, horizon=6000)
+    env = make("PauliMixed", n_qubits=2, horizon=6000, per_arm_info=True)
     counts = play_episode(env, Random(env), 0)[2][-1]["counts"]
     assert stats.chisquare(counts).pvalue > 0.001
 
