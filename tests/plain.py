@@ -40,10 +40,10 @@ def random_mixed(rng, dim):
     return factor @ factor.conj().T
 
 
-def play_episode(env, agent, seed):
+def play_episode(env, agent, seed, agent_seed=None):
     """The loop of the manual. Returns the actions, the rewards and the infos."""
     env.reset(seed=seed)
-    agent.reset(seed=seed)
+    agent.reset(seed=seed if agent_seed is None else agent_seed)
     actions, rewards, infos, done = [], [], [], False
     while not done:
         action = agent.act()

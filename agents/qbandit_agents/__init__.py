@@ -1,7 +1,8 @@
 """Bandit algorithms for the quantum bandits of qbandit-gym."""
 
 from qbandit_agents.auto import Auto
-from qbandit_agents.base import Agent
+from qbandit_agents.base import Agent, needs_finite_arms
+from qbandit_agents.base.ties import Ties, new_ties
 from qbandit_agents.bayes_index import BayesIndex
 from qbandit_agents.linear.linear_thompson import LinearThompson
 from qbandit_agents.linear.linucb import LinUCB
@@ -15,6 +16,9 @@ from qbandit_agents.per_arm.thompson import Thompson
 from qbandit_agents.per_arm.ucb import UCB
 from qbandit_agents.posterior import Posterior
 from qbandit_agents.random import Random
+from qbandit_gym._compiled import compiled
+from qbandit_gym._compiled.random import exponential, integer, normal, uniform
+from qbandit_gym.problems.outcomes import Outcomes
 
 __all__ = [
     "KLUCB",
@@ -28,8 +32,17 @@ __all__ = [
     "LinUCB",
     "LinUCBVN",
     "LinearThompson",
+    "Outcomes",
     "PhasedElimination",
     "Posterior",
     "Random",
     "Thompson",
+    "Ties",
+    "compiled",
+    "exponential",
+    "integer",
+    "needs_finite_arms",
+    "new_ties",
+    "normal",
+    "uniform",
 ]

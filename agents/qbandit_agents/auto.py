@@ -68,8 +68,8 @@ class Auto(Agent):
             )
         return chosen.estimate(confidence)
 
-    def _recommend(self, state: Any) -> Any:
-        return self._chosen_in_step()._recommend(state)
+    def best_action(self) -> Any:
+        return self._chosen_in_step().best_action()
 
     def _check_told(self, action: Any) -> None:
         self._chosen_in_step()._check_told(action)

@@ -34,6 +34,8 @@ def test_choice(env, options, expected):
 def test_asks_and_recommends_as_the_chosen_agent_does():
     problem, rng = make_problem("PauliMixed", horizon=3000), np.random.default_rng(0)
     auto, direct = Auto(problem), BayesIndex(problem)
+    auto.reset(seed=0)
+    direct.reset(seed=0)
     while auto.rounds_left:
         arm, shots = auto.ask()
         assert (arm, shots) == direct.ask()

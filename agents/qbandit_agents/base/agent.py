@@ -44,6 +44,7 @@ class Agent(ABC):
     - `start(run, key)` forgets everything; `key` begins the run's random stream.
     - `choose(run, rounds_played)` returns an action and how many shots of it to take.
     - `learn(run, action, outcome, count)` takes in `count` shots that gave one outcome.
+    - `recommend(run)`, which is optional, returns the best action and changes no later choice.
 
     Attributes:
         plans_batches: Whether `choose` may ask for more than one shot. If so, `learn` must come to
@@ -87,10 +88,6 @@ class Agent(ABC):
     @abstractmethod
     def new_state(self, runs: int) -> Any:
         """Allocate the algorithm's state for `runs` independent runs."""
-
-    @abstractmethod
-    def _recommend(self, state: Any) -> Any:
-        """Return the action that run 0 of `state` believes best, leaving `state` as it is."""
 
     def _check_told(self, action: Any) -> None:  # noqa: B027
         """Raise an `InputError` if the algorithm can make no use of data from `action`."""
@@ -148,7 +145,16 @@ class Agent(ABC):
 
     def best_action(self) -> Any:
         """Return the action that the data so far make look best, with no thought of exploring."""
-        return self.problem.arms.check_action(self._recommend(self.state))
+        if hasattr(self, "_recommend"):
+            raise InputError(
+                f"{type(self).__name__}._recommend is not called. Move its code to a method "
+                "recommend(run) of the state, or override best_action(), which can read self.state."
+            )
+        if not hasattr(self.state, "recommend"):
+            raise InputError(
+                f"{type(self).__name__} keeps no estimate of the best action. Use Auto for one."
+            )
+        return self.problem.arms.check_action(self._started().recommend())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the agent, its problem and any unfinished batch to one file, named as given."""

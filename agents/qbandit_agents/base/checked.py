@@ -11,9 +11,10 @@ _MOST_SHOTS = 2**62  # more than any horizon
 
 # Compiled code raises constant messages only.
 _RETURNED = "The agent's choose returned"
-_NO_ARM = f"{_RETURNED} an arm that does not exist. Return a whole number from 0 to n_arms - 1."
-_NO_KET = f"{_RETURNED} no ket. Return 2 * dim numbers: real parts, then imaginary parts."
-_NOT_FINITE = f"{_RETURNED} a ket with NaN or infinity, or of an extreme length. Normalise it."
+_GAVE = "The agent's choose or recommend returned"
+_NO_ARM = f"{_GAVE} an arm that does not exist. Return a whole number from 0 to n_arms - 1."
+_NO_KET = f"{_GAVE} no ket. Return 2 * dim numbers: real parts, then imaginary parts."
+_NOT_FINITE = f"{_GAVE} a ket with NaN or infinity, or of an extreme length. Normalise it."
 _NO_SHOTS = f"{_RETURNED} a number of shots that cannot be taken. Return a whole number from 1 up."
 _NO_BATCHES = f"{_RETURNED} more than one shot. Set plans_batches = True in the agent's class."
 
@@ -60,6 +61,9 @@ class Checked(NamedTuple):
 
     def learn(self, run: int, action: Any, outcome: int, count: int) -> None:
         self.state.learn(run, action, outcome, count)
+
+    def recommend(self, run: int) -> Any:
+        return _checked_action(self.state.recommend(run), self.room)
 
 
 def checked(agent: Any, state: Any) -> Any:

@@ -192,6 +192,8 @@ class SavedAgent:
             raise self._other_release("the algorithm's state has another meaning now")
         saved, leaves, twins = self.header["fields"], dict(_leaves(turns)), dict(_leaves(twin))
         for name in leaves | saved:
+            if name not in saved and ("ties/" in name or "ranks" in name):
+                continue
             if name not in saved or name not in leaves:
                 raise self._other_release(f"only one of the two has {name}")
             leaf, own = leaves[name], _description(leaves[name])

@@ -81,6 +81,11 @@ def _advance(turns: Turns, horizon: int, outcomes: np.ndarray) -> None:
             turns.propose(run)
 
 
+@kernel
+def _recommend(state: Any, out: np.ndarray) -> None:
+    _store(state.recommend(np.uint64(0)), out, 0)
+
+
 _propose = kernel(Turns.propose)
 
 
@@ -105,6 +110,12 @@ class Learners:
         if self.playing.state is not self.turns.state:  # a user's globals may have changed
             self.__dict__ = self.__getstate__()
         _restart(self.playing, runs, seeds)
+
+    def recommend(self) -> Any:
+        """Return the recommendation of run 0."""
+        out = self.turns.actions[:1].copy()
+        _recommend(self.playing.state, out)
+        return out[0]
 
     @functools.cached_property
     def propose(self) -> Callable[[Turns, int], int]:

@@ -10,7 +10,7 @@ from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_agents.bayes_index.beliefs import TRUSTING, WIDE, Beliefs, new_beliefs
 from qbandit_agents.bayes_index.geometry import Geometry, geometry_of
 from qbandit_agents.per_arm.tournament import Tournament, new_tournament
-from qbandit_gym._compiled import compiled, kernel
+from qbandit_gym._compiled import compiled
 from qbandit_gym.checks import real_number, true_or_false
 
 EXPLORATION = 0.45
@@ -52,6 +52,7 @@ class BayesIndexState(NamedTuple):
 
     def start(self, run: int, key: Any) -> None:
         self.beliefs.clear(run)
+        self.indices.start(run, key, 0.0)
         self.news[run] = self.new_pulls[run] = 0.0
         self.rounds_left[run] = math.inf
         self.changed_arm[run] = -1
@@ -75,6 +76,17 @@ class BayesIndexState(NamedTuple):
             self.changed_arm[run] = arm
         self.beliefs.shots.counts[run, arm, outcome] += count
         self.new_pulls[run] += count
+
+    def recommend(self, run: int) -> int:
+        return self.indices.ties.surest(run, self)
+
+    def assured_mean(self, run: int, arm: int) -> float:
+        """Return an arm's mean less two deviations, under the belief that makes it higher."""
+        best = -math.inf
+        for belief in range(2):
+            p, flips, _ = self.beliefs.posterior(run, arm, belief)
+            best = max(best, p - 2.0 * deviation(p, flips))
+        return self.lows[arm] + self.widths[arm] * best
 
     def score_all(self, run: int) -> None:
         score, previous = 0.0, (-1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
@@ -115,24 +127,11 @@ class BayesIndexState(NamedTuple):
         return 2.0 + self.lows[arm] + self.widths[arm] * best
 
 
-@kernel
-def _surest_arm(beliefs: Beliefs, lows: np.ndarray, widths: np.ndarray) -> int:
-    """Return the arm whose mean, less two deviations, is highest under either belief."""
-    winner, best = 0, -math.inf
-    for arm in range(len(lows)):
-        for belief in range(2):
-            p, flips, _ = beliefs.posterior(0, arm, belief)
-            score = lows[arm] + widths[arm] * (p - 2.0 * deviation(p, flips))
-            if score > best:
-                winner, best = arm, score
-    return winner
-
-
 class BayesIndex(Agent):
     """Play the largest finite-horizon index, under the prior that quantum theory gives the arms.
 
     Arms share what they learn of the state, the purity is learned from the data, and a wide
-    second prior guards against unlikely states. It draws no random numbers.
+    second prior guards against unlikely states. Only its ties are random.
 
     Args:
         exploration: A factor on the rounds left, as the index sees them. More is more cautious.
@@ -172,6 +171,3 @@ class BayesIndex(Agent):
             changed_arm=np.zeros(runs, np.int64),
             new_pulls=np.zeros(runs),
         )
-
-    def _recommend(self, state: BayesIndexState) -> int:
-        return _surest_arm(state.beliefs, state.lows, state.widths)

@@ -21,7 +21,9 @@ class Designer(NamedTuple):
     by_arm: np.ndarray
     by_feature: np.ndarray
 
-    def write_shares(self, members: np.ndarray, weights: np.ndarray, slack: float) -> None:
+    def write_shares(
+        self, members: np.ndarray, weights: np.ndarray, slack: float, ranks: np.ndarray
+    ) -> None:
         """Write γ·π, for a design π on the arms whose `members` entry is 1 and γ = max aᵀV⁻¹a.
 
         No design has γ below the dimension r of the span, and this one has γ ≤ (1 + slack)·r.
@@ -31,25 +33,25 @@ class Designer(NamedTuple):
         for arm in range(len(weights)):
             weights[arm] = 0.0
         for _ in range(rank):  # a greedy basis to start from keeps the design sparse
-            arm = first_best(self.variances)
+            arm = first_best(self.variances, ranks)
             weights[arm] = 1.0 / rank
             self.stretch(rank, arm, 0.0, 1.0)
         rank = self.whiten(members, weights)
-        while self.improve(rank, weights, slack):
+        while self.improve(rank, weights, slack, ranks):
             pass
-        gamma = self.variances[first_best(self.variances)]
+        gamma = self.variances[first_best(self.variances, ranks)]
         for arm in range(len(weights)):
             weights[arm] *= gamma
 
-    def improve(self, rank: int, weights: np.ndarray, slack: float) -> bool:
+    def improve(self, rank: int, weights: np.ndarray, slack: float, ranks: np.ndarray) -> bool:
         """Take a Frank–Wolfe step on log det V, towards an arm or away from one, if one is due."""
         keep_small()
-        arm = first_best(self.variances)
+        arm = first_best(self.variances, ranks)
         if rank < 2 or not self.variances[arm] > (1.0 + slack) * rank:
             return False
         for other in range(len(weights)):
             self.by_arm[other] = -self.variances[other] if weights[other] > 0.0 else -math.inf
-        idlest = first_best(self.by_arm)
+        idlest = first_best(self.by_arm, ranks)
         if rank - self.variances[idlest] > self.variances[arm] - rank + 1e-9:
             arm = idlest
         variance, change = self.variances[arm], -weights[arm]
@@ -69,6 +71,10 @@ class Designer(NamedTuple):
         basis = Rows(self.whitened, self.whiten(means, pulls), len(means))
         basis.write_dots(totals, self.by_feature)
         basis.write_combination(self.by_feature, means)
+
+    def variance(self, arm: int, pulls: np.ndarray) -> float:
+        """Return the variance of an arm's mean in the last fit, for noise of variance 1."""
+        return self.variances[arm]
 
     @compiled(inline=False)
     def whiten(self, members: np.ndarray, weights: np.ndarray) -> int:
@@ -117,10 +123,10 @@ class Designer(NamedTuple):
             gain = factor * (along + 1.0) * products[other] ** 2
             self.variances[other] = overall**2 * (self.variances[other] + gain)
 
-    def are_alike(self, members: np.ndarray) -> bool:
+    def are_alike(self, members: np.ndarray, ranks: np.ndarray) -> bool:
         """Tell whether all the members are one and the same observable."""
         keep_small()
-        first = first_best(members)
+        first = first_best(members, ranks)
         for i in range(len(self.columns)):
             for arm in range(len(members)):
                 if members[arm] * abs(self.columns[i, arm] - self.columns[i, first]) > NEGLIGIBLE:
@@ -134,7 +140,9 @@ class OrthogonalDesigner(NamedTuple):
 
     n_arms: int
 
-    def write_shares(self, members: np.ndarray, weights: np.ndarray, slack: float) -> None:
+    def write_shares(
+        self, members: np.ndarray, weights: np.ndarray, slack: float, ranks: np.ndarray
+    ) -> None:
         for arm in range(self.n_arms):
             weights[arm] = members[arm]
 
@@ -142,7 +150,10 @@ class OrthogonalDesigner(NamedTuple):
         for arm in range(self.n_arms):
             means[arm] = totals[arm] / max(pulls[arm], 1.0)
 
-    def are_alike(self, members: np.ndarray) -> bool:
+    def variance(self, arm: int, pulls: np.ndarray) -> float:
+        return 1.0 / pulls[arm]
+
+    def are_alike(self, members: np.ndarray, ranks: np.ndarray) -> bool:
         count = 0.0
         for arm in range(self.n_arms):
             count += members[arm]

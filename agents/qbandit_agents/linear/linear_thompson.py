@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qbandit_agents.base import Agent
+from qbandit_agents.base.ties import Ties, new_ties
 from qbandit_agents.linear.model import (
     are_orthogonal,
     readout_bias,
@@ -19,10 +20,9 @@ from qbandit_agents.linear.ridge import (
     checked_ridge,
     new_arm_ridge,
     new_ket_ridge,
-    surest_arm,
 )
-from qbandit_agents.linear.rows import add_multiple, first_best, padded_zeros
-from qbandit_agents.per_arm.tallies import Tallies, new_tallies, surest_best_arm
+from qbandit_agents.linear.rows import add_multiple, padded_zeros
+from qbandit_agents.per_arm.tallies import Tallies, new_tallies
 from qbandit_gym._compiled import compiled, size_of
 from qbandit_gym._compiled.hints import held
 from qbandit_gym._compiled.lanes import WIDTH, load, store
@@ -55,7 +55,7 @@ class LinearThompsonArmsState(NamedTuple):
 
     def start(self, run: int, key: Any) -> None:
         self.streams[run] = key
-        self.model.ridge.start(run)
+        self.model.start(run, key)
 
     def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
         model = self.model
@@ -64,10 +64,13 @@ class LinearThompsonArmsState(NamedTuple):
         for block in range(len(self.means) // WIDTH):
             at = block * WIDTH
             store(self.means, at, model.products(theta, block) + load(model.biases, at))
-        return first_best(self.means), 1
+        return model.best(run, self.means), 1
 
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
         self.model.add(run, arm, outcome, count)
+
+    def recommend(self, run: int) -> int:
+        return self.model.recommend(run)
 
 
 @compiled
@@ -80,24 +83,30 @@ class LinearThompsonPauliState(NamedTuple):
     prior_pulls: float  # λ/dim
     bias: float
     scale: float
+    ties: Ties
 
     def start(self, run: int, key: Any) -> None:
         self.streams[run] = key
         self.tallies.clear(run)
+        self.ties.shuffle(run, key)
         for arm in range(self.beliefs.shape[1]):
             self.believe(run, arm, 0.0, 0.0)
 
     def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
-        beliefs, best_arm, best = self.beliefs[run], 0, -math.inf
-        for arm in range(len(beliefs)):
+        beliefs, first, best = self.beliefs[run], 0, -math.inf
+        for place in range(len(beliefs)):
+            arm = np.uint64(self.ties.arm(run, place))
             mean = beliefs[arm, 0] + beliefs[arm, 1] * normal(self.streams, run)
             if mean > best:
-                best_arm, best = arm, mean
-        return best_arm, 1
+                first, best = place, mean
+        return self.ties.arm(run, first), 1
 
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
         pulls, total = self.tallies.add(run, arm, outcome, count)
         self.believe(run, arm, pulls, total)
+
+    def recommend(self, run: int) -> int:
+        return self.ties.surest(run, self.tallies)
 
     def believe(self, run: int, arm: int, pulls: float, total: float) -> None:
         variance = 1.0 / (pulls + self.prior_pulls)
@@ -168,17 +177,16 @@ class LinearThompson(Agent):
             arms = new_arm_ridge(runs, problem, self._coordinates, self.ridge)
             return LinearThompsonArmsState(arms, streams, self.sigma, padded_zeros(len(biases)))
         if self._is_finite:
-            beliefs = np.zeros((runs, len(biases), 2))
+            beliefs, ties = np.zeros((runs, len(biases), 2)), new_ties(runs, len(biases))
+            tallies = new_tallies(problem, runs)
             return LinearThompsonPauliState(
-                new_tallies(problem, runs), beliefs, streams, self.ridge / dim, bias, self.sigma
+                tallies, beliefs, streams, self.ridge / dim, bias, self.sigma, ties
             )
         matrix, action = np.zeros((dim, dim), np.complex128), problem.arms.empty_actions(1)[0]
         model = new_ket_ridge(runs, dim, self.ridge, bias)
         return LinearThompsonKetState(model, streams, self.sigma, matrix, action)
 
-    def _recommend(self, state: Any) -> Any:
-        if isinstance(state, LinearThompsonArmsState):
-            return surest_arm(state.model)
-        if isinstance(state, LinearThompsonPauliState):
-            return surest_best_arm(state.tallies)
-        return self.problem.arms.argmax(state.model.ridge.estimates[0, : self.problem.dim**2])
+    def best_action(self) -> Any:
+        if self._is_finite:
+            return super().best_action()
+        return self.problem.arms.argmax(self.state.model.ridge.estimates[0, : self.problem.dim**2])

@@ -26,10 +26,9 @@ from qbandit_agents.linear.ridge import (
     checked_ridge,
     new_arm_ridge,
     new_ket_ridge,
-    surest_arm,
 )
-from qbandit_agents.linear.rows import first_best, padded_zeros
-from qbandit_agents.per_arm.tallies import Tallies, new_tallies, surest_best_arm
+from qbandit_agents.linear.rows import padded_zeros
+from qbandit_agents.per_arm.tallies import Tallies, new_tallies
 from qbandit_agents.per_arm.tournament import Tournament, new_tournament
 from qbandit_gym._compiled import compiled
 from qbandit_gym._compiled.hints import held
@@ -53,12 +52,12 @@ class LinUCBArmsState(NamedTuple):
     width: float
 
     def start(self, run: int, key: Any) -> None:
-        self.model.ridge.start(run)
+        self.model.start(run, key)
         for block in range(self.first_table.size // WIDTH):
             store(self.tables[run], block * WIDTH, load(self.first_table, block * WIDTH))
 
     def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
-        return first_best(self.tables[run, 2]), 1
+        return self.model.best(run, self.tables[run, 2]), 1
 
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
         step, shrink = self.model.add(run, arm, outcome, count)
@@ -73,6 +72,9 @@ class LinUCBArmsState(NamedTuple):
             store(variances, at, variance)
             store(bounds, at, plus_product(mean, repeated(self.width), roots(variance)))
 
+    def recommend(self, run: int) -> int:
+        return self.model.recommend(run)
+
 
 @compiled
 class LinUCBPauliState(NamedTuple):
@@ -86,7 +88,7 @@ class LinUCBPauliState(NamedTuple):
 
     def start(self, run: int, key: Any) -> None:
         self.tallies.clear(run)
-        self.bounds.fill(run, self.bound(0.0, 0.0))
+        self.bounds.start(run, key, self.bound(0.0, 0.0))
 
     def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
         return self.bounds.winner(run), 1
@@ -94,6 +96,9 @@ class LinUCBPauliState(NamedTuple):
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
         pulls, total = self.tallies.add(run, arm, outcome, count)
         self.bounds.update(run, arm, self.bound(pulls, total))
+
+    def recommend(self, run: int) -> int:
+        return self.bounds.ties.surest(run, self.tallies)
 
     def bound(self, pulls: float, total: float) -> float:
         weight = pulls + self.prior_pulls
@@ -226,12 +231,10 @@ class LinUCB(Agent):
             new_ket_ridge(runs, dim, self.ridge, bias), climbers, self.width, action
         )
 
-    def _recommend(self, state: Any) -> Any:
-        arms = self.problem.arms
-        if isinstance(state, LinUCBArmsState):
-            return surest_arm(state.model)
-        if isinstance(state, LinUCBPauliState):
-            return surest_best_arm(state.tallies)
+    def best_action(self) -> Any:
+        if self._is_finite:
+            return super().best_action()
+        arms, state = self.problem.arms, self.state
         if isinstance(state, LinUCBQubitState):
             return arms.argmax(estimated_state(state.model))
         return arms.argmax(state.model.ridge.estimates[0, : arms.feature_dim])

@@ -147,5 +147,5 @@ class LinUCBVN(Agent):
             log_confidence=-2 * math.log(self.delta),
         )
 
-    def _recommend(self, state: LinUCBVNState) -> np.ndarray:
-        return self.problem.arms.argmax(estimated_state(state.model))
+    def best_action(self) -> np.ndarray:
+        return self.problem.arms.argmax(estimated_state(self.state.model))

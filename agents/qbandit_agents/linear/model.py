@@ -68,7 +68,10 @@ def span_coordinates(problem: Problem) -> np.ndarray:
     return coordinates @ (basis * np.copysign(1.0, triangle.diagonal()))
 
 
-def surest_best(means: np.ndarray, variances: np.ndarray) -> int:
-    """Return the first arm with the best mean less one standard error."""
-    scores = means - np.sqrt(np.maximum(variances, 0))
-    return int(np.argmax(scores >= scores.max() - 1e-9))
+def places_by_content(problem: Problem) -> np.ndarray:
+    """Return each arm's place in an order that does not depend on how the arms are listed."""
+    arms = problem.arms
+    if isinstance(arms, PauliArms):
+        return np.argsort(np.argsort(arms.labels, kind="stable"))
+    keys = arms.scaled_features() @ uniforms(seed_array(0), Salt.ARMS, arms.feature_dim)[0]
+    return np.argsort(np.argsort(keys, kind="stable"))

@@ -9,13 +9,19 @@ from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_agents.linear.design import Designer, OrthogonalDesigner, new_designer
 from qbandit_agents.linear.model import (
     are_orthogonal,
+    places_by_content,
     readout_bias,
     span_coordinates,
     span_objection,
-    surest_best,
     unbiased_values,
 )
-from qbandit_agents.linear.rows import first_best, padded_zeros
+from qbandit_agents.linear.rows import (
+    RankedTies,
+    first_best,
+    new_ranked_ties,
+    padded_zeros,
+    ranks_of,
+)
 from qbandit_gym._compiled import compiled
 from qbandit_gym._compiled.hints import keep_small
 from qbandit_gym.checks import real_number
@@ -34,7 +40,7 @@ class PhasedEliminationState(NamedTuple):
     survivors: np.ndarray  # (runs, arms), 1 or 0
     shares: np.ndarray  # (runs, arms): γ·π, or infinity for the arm to play to the end
     phases: np.ndarray  # 0 until the first is planned
-    next_arms: np.ndarray  # all before it have had their pulls
+    next_arms: np.ndarray  # a place in the run's order; all before it have had their pulls
     first_shares: np.ndarray  # planned by the first run, and zero until then
     designer: Designer | OrthogonalDesigner
     values: np.ndarray  # (arms, outcomes)
@@ -43,10 +49,13 @@ class PhasedEliminationState(NamedTuple):
     sigma: float
     delta: float
     slack: float
+    ranked: RankedTies
+    first_ranks: np.ndarray  # for ties in the first design, which all runs share
 
     def start(self, run: int, key: Any) -> None:
         keep_small()
         self.phases[run] = 0
+        self.ranked.shuffle(run, key)
         for arm in range(len(self.biases)):
             self.survivors[run, arm] = 1.0
             self.history[run, 0, arm] = self.history[run, 1, arm] = 0.0
@@ -56,27 +65,53 @@ class PhasedEliminationState(NamedTuple):
     def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
         while True:
             if self.phases[run]:
-                arm, shots = self.first_short(run, self.phases[run], self.next_arms[run])
+                place, shots = self.first_short(run, self.phases[run], self.next_arms[run])
                 if shots:
-                    self.next_arms[run] = arm
-                    return arm, shots
+                    self.next_arms[run] = place
+                    return self.ranked.ties.arm(run, place), shots
             self.begin_phase(run)
 
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
         self.counts[run, arm, outcome] += count
 
+    def recommend(self, run: int) -> int:
+        """Return the best survivor by a regression on the shots of all phases."""
+        keep_small()
+        pulls, totals, n_arms = self.room[0], self.room[1], len(self.biases)
+        self.tally_phase(run)
+        for arm in range(n_arms):
+            pulls[arm] += self.history[run, 0, arm] + 1.0 / n_arms  # so that every arm is spanned
+            totals[arm] += self.history[run, 1, arm]
+        self.designer.write_fit(pulls, totals, self.room[2])
+        return self.ranked.ties.surest(run, self)
+
+    def assured_mean(self, run: int, arm: int) -> float:
+        error = math.sqrt(self.designer.variance(arm, self.room[0]))
+        mean = self.room[2, arm] + self.biases[arm]
+        return mean - error if self.survivors[run, arm] else -math.inf
+
+    def tally_phase(self, run: int) -> None:
+        """Leave this phase's pulls and totals in `room`."""
+        keep_small()
+        for arm in range(len(self.biases)):
+            self.room[0, arm] = self.room[1, arm] = 0.0
+            for outcome in range(self.counts.shape[2]):
+                self.room[0, arm] += self.counts[run, arm, outcome]
+                self.room[1, arm] += self.counts[run, arm, outcome] * self.values[arm, outcome]
+
     def first_short(self, run: int, phase: int, first: int) -> tuple[int, int]:
-        """Return the next arm that lacks pulls for this phase and how many, or no pulls."""
+        """Return the next place whose arm lacks pulls in this phase and how many, or no pulls."""
         keep_small()
         n_arms = len(self.biases)
         confidence = math.log(n_arms * phase * (phase + 1.0)) - math.log(self.delta)
         per_share = 2.0 * self.sigma**2 * 4.0 ** float(phase) * confidence
-        for arm in range(first, n_arms):
+        for place in range(first, n_arms):
+            arm = self.ranked.ties.arm(run, place)
             missing = self.shares[run, arm] * per_share
             for outcome in range(self.counts.shape[2]):
                 missing -= self.counts[run, arm, outcome]
             if missing > 0.0:
-                return arm, math.ceil(min(missing, _FOR_EVER))
+                return place, math.ceil(min(missing, _FOR_EVER))
         return 0, 0
 
     @compiled(inline=False)
@@ -84,16 +119,17 @@ class PhasedEliminationState(NamedTuple):
         keep_small()
         phase, survivors = self.phases[run], self.survivors[run]
         shares = self.shares[run] if phase else self.first_shares
+        ranks = self.ranked.ranks[run] if phase else self.first_ranks
         if phase == 0:
-            needs_design = shares[first_best(shares)] == 0.0
+            needs_design = shares[first_best(shares, ranks)] == 0.0
         else:  # a lab's extra shots may already be enough for the next phase's accuracy
             needs_design = self.first_short(run, phase + 1, 0)[1] > 0 and self.eliminate(run)
-        if needs_design and self.designer.are_alike(survivors):
+        if needs_design and self.designer.are_alike(survivors, ranks):
             for arm in range(len(shares)):
                 shares[arm] = 0.0
-            shares[first_best(survivors)] = math.inf
+            shares[first_best(survivors, ranks)] = math.inf
         elif needs_design:
-            self.designer.write_shares(survivors, shares, self.slack)
+            self.designer.write_shares(survivors, shares, self.slack, ranks)
         for arm in range(len(shares)):
             self.shares[run, arm] = shares[arm]
         self.phases[run], self.next_arms[run] = phase + 1, 0
@@ -103,12 +139,10 @@ class PhasedEliminationState(NamedTuple):
         keep_small()
         pulls, totals, means = self.room[0], self.room[1], self.room[2]
         survivors, n_arms = self.survivors[run], len(self.biases)
+        self.tally_phase(run)
         for arm in range(n_arms):
-            pulls[arm] = totals[arm] = 0.0
             for outcome in range(self.counts.shape[2]):
-                count, self.counts[run, arm, outcome] = self.counts[run, arm, outcome], 0.0
-                pulls[arm] += count
-                totals[arm] += count * self.values[arm, outcome]
+                self.counts[run, arm, outcome] = 0.0
             self.history[run, 0, arm] += pulls[arm]
             self.history[run, 1, arm] += totals[arm]
         self.designer.write_fit(pulls, totals, means)
@@ -171,7 +205,11 @@ class PhasedElimination(Agent):
         self.slack = real_number("slack", slack, 1e-4, 10)
         self._biases = np.array(readout_bias(self.problem))
         self._values = unbiased_values(self.problem)
-        self._coordinates = None if are_orthogonal(self.problem) else span_coordinates(self.problem)
+        self._coordinates, places = None, np.arange(len(self._values))
+        if not are_orthogonal(self.problem):
+            self._coordinates = span_coordinates(self.problem)
+            places = places_by_content(self.problem)
+        self._first_ranks = ranks_of(places)
 
     def new_state(self, runs: int) -> PhasedEliminationState:
         n_arms, width = self._values.shape
@@ -191,17 +229,6 @@ class PhasedElimination(Agent):
             sigma=self.sigma,
             delta=self.delta,
             slack=self.slack,
+            ranked=new_ranked_ties(runs, n_arms),
+            first_ranks=self._first_ranks,
         )
-
-    def _recommend(self, state: PhasedEliminationState) -> int:
-        """Return the best survivor by a ridge regression on the shots of all phases."""
-        pulls = state.history[0, 0] + state.counts[0].sum(axis=1)
-        totals = state.history[0, 1] + (state.counts[0] * self._values).sum(axis=1)
-        if (rows := self._coordinates) is not None:
-            lengths, axes = np.linalg.eigh(rows.T * pulls @ rows)
-            whitened = rows @ axes / np.sqrt(np.maximum(lengths, 0) + 1)
-            means, variances = whitened @ (totals @ whitened), (whitened**2).sum(axis=1)
-        else:
-            means, variances = totals / (pulls + 1), 1 / (pulls + 1)
-        is_alive = state.survivors[0, : len(means)] > 0
-        return surest_best(np.where(is_alive, means + self._biases, -np.inf), variances)

@@ -195,8 +195,8 @@ class PLS(Agent):
             action=self.problem.arms.empty_actions(1)[0],
         )
 
-    def _recommend(self, state: PLSState) -> np.ndarray:
-        return actions_of(_estimate(state))
+    def best_action(self) -> np.ndarray:
+        return actions_of(_estimate(self.state))
 
     def _check_told(self, action: np.ndarray) -> None:
         is_expected, has_all_shots = _use_of(self.state, action)

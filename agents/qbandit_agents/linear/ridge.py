@@ -5,8 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_agents.linear.model import readout_bias, surest_best, unbiased_values
-from qbandit_agents.linear.rows import Rows, add_multiple, dot, padded, padded_zeros
+from qbandit_agents.linear.model import readout_bias, unbiased_values
+from qbandit_agents.linear.rows import (
+    RankedTies,
+    Rows,
+    add_multiple,
+    dot,
+    first_best,
+    new_ranked_ties,
+    padded,
+    padded_zeros,
+)
 from qbandit_gym._compiled import Size, compiled, fixed_if, size_of
 from qbandit_gym._compiled.hints import keep_small
 from qbandit_gym._compiled.lanes import WIDTH
@@ -88,6 +97,22 @@ class ArmRidge(NamedTuple):
     tiles: np.ndarray  # (blocks of arms, size, lanes): the same, transposed a block at a time
     biases: np.ndarray  # (padded arms,), -inf for the padding so that it never wins
     values: np.ndarray  # (arms, outcomes)
+    ranked: RankedTies
+
+    def start(self, run: int, key: Any) -> None:
+        self.ridge.start(run)
+        self.ranked.shuffle(run, key)
+
+    def best(self, run: int, scores: np.ndarray) -> int:
+        return first_best(scores, self.ranked.ranks[run])
+
+    def recommend(self, run: int) -> int:
+        return self.ranked.ties.surest(run, self)
+
+    def assured_mean(self, run: int, arm: int) -> float:
+        """Return an arm's mean less one standard error."""
+        mean = self.ridge.mean(run, self.rows[arm]) + self.biases[arm]
+        return mean - math.sqrt(self.ridge.variance(run, self.rows[arm]))
 
     def add(self, run: int, arm: int, outcome: int, count: int) -> tuple[float, float]:
         return self.ridge.add(run, self.rows[arm], self.values[arm, outcome], count)
@@ -102,14 +127,8 @@ def new_arm_ridge(runs: int, problem: Problem, coordinates: np.ndarray, ridge: f
     rows = np.pad(coordinates, [(0, 0), (0, model.roots.shape[1] - coordinates.shape[1])])
     biases = padded(readout_bias(problem), -math.inf)
     tiles = padded(padded(rows.T).reshape(rows.shape[1], -1, WIDTH).swapaxes(0, 1))
-    return ArmRidge(model, padded(rows), tiles, biases, unbiased_values(problem))
-
-
-def surest_arm(model: ArmRidge) -> int:
-    """Return run 0's recommendation."""
-    rows, ridge = model.rows, model.ridge
-    means = rows @ ridge.estimates[0] + model.biases[: len(rows)]
-    return surest_best(means, ((rows @ ridge.roots[0].T) ** 2).sum(axis=1))
+    ranked = new_ranked_ties(runs, len(rows))
+    return ArmRidge(model, padded(rows), tiles, biases, unbiased_values(problem), ranked)
 
 
 @compiled

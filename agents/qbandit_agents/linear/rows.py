@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qbandit_agents.base.ties import Ties, new_ties
 from qbandit_gym._compiled import Size, compiled, size_of
 from qbandit_gym._compiled.hints import keep_small
 from qbandit_gym._compiled.lanes import (
@@ -25,7 +26,7 @@ from qbandit_gym._compiled.lanes import (
 
 # Scores closer than this are tied: only rounding, which depends on the units, tells them apart.
 _TIE = 1e-10
-_OFFSETS = np.arange(float(WIDTH))
+_PLACE = 2.0**26  # more than the arms of any problem
 
 
 def padded_zeros(*shape: int) -> np.ndarray:
@@ -115,17 +116,40 @@ class Rows(NamedTuple):
 
 
 @compiled
-def first_best(scores: np.ndarray) -> int:
-    """Return the lowest index whose score is the largest, up to rounding."""
+def first_best(scores: np.ndarray, ranks: np.ndarray) -> int:
+    """Return the index whose score is the largest, up to rounding. Ties follow `ranks`."""
     keep_small()
     top = load(scores, 0)
     for block in range(1, len(scores) // WIDTH):
         top = maximum(top, load(scores, block * WIDTH))
     best = largest_of(top)
-    bar = repeated(best - _TIE * (1.0 + abs(best)))
-    here, minus_index = repeated(0.0) - load(_OFFSETS, 0), repeated(-math.inf)
+    bar, rank = repeated(best - _TIE * (1.0 + abs(best))), repeated(-_PLACE * _PLACE)
     for block in range(len(scores) // WIDTH):
-        minus_index = maximum(minus_index, where_reached(load(scores, block * WIDTH), bar, here))
-        here = here - repeated(WIDTH)
-    found = -largest_of(minus_index)
-    return int(found) if found < len(scores) else 0  # not even a NaN may lead out of bounds
+        at = block * WIDTH
+        rank = maximum(rank, where_reached(load(scores, at), bar, load(ranks, at)))
+    return int(-largest_of(rank)) & (int(_PLACE) - 1)  # 0 if all scores are NaN
+
+
+def ranks_of(places: np.ndarray) -> np.ndarray:
+    """Return what `first_best` takes: each arm's place and index in one number."""
+    return padded(-(places * _PLACE + np.arange(places.shape[-1])), -math.inf)
+
+
+@compiled
+class RankedTies(NamedTuple):
+    """`Ties`, with each run's order as ranks too."""
+
+    ties: Ties
+    ranks: np.ndarray
+
+    def shuffle(self, run: int, key: Any) -> None:
+        keep_small()
+        self.ties.shuffle(run, key)
+        for place in range(self.ties.order.shape[1]):
+            arm = self.ties.arm(run, place)
+            self.ranks[run, arm] = -(place * _PLACE + arm)
+
+
+def new_ranked_ties(runs: int, n_arms: int) -> RankedTies:
+    ties = new_ties(runs, n_arms)
+    return RankedTies(ties, ranks_of(ties.order))

@@ -7,7 +7,6 @@ import numpy as np
 from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_agents.per_arm.index_policy import IndexPolicy, new_index_policy
 from qbandit_agents.per_arm.moss import MOSSRule
-from qbandit_agents.per_arm.tallies import surest_best_arm
 from qbandit_gym._compiled import compiled
 from qbandit_gym._compiled.random import integer, uniform
 from qbandit_gym.checks import real_number
@@ -33,6 +32,9 @@ class EpsilonGreedyState(NamedTuple):
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
         self.greedy.learn(run, arm, outcome, count)
 
+    def recommend(self, run: int) -> int:
+        return self.greedy.recommend(run)
+
 
 class EpsilonGreedy(Agent):
     """With chance ε play a uniformly random arm; otherwise an untried arm, or the best mean.
@@ -51,6 +53,3 @@ class EpsilonGreedy(Agent):
     def new_state(self, runs: int) -> EpsilonGreedyState:
         greedy = new_index_policy(self.problem, runs, _NO_BONUS)
         return EpsilonGreedyState(np.zeros(runs, np.uint64), greedy, self.epsilon)
-
-    def _recommend(self, state: EpsilonGreedyState) -> int:
-        return surest_best_arm(state.greedy.tallies)

@@ -18,7 +18,7 @@ class IndexPolicy(NamedTuple):
 
     def start(self, run: int, key: Any) -> None:
         self.tallies.clear(run)
-        self.indices.fill(run, 1e300)
+        self.indices.start(run, key, 1e300)
 
     def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
         return self.indices.winner(run), 1
@@ -26,6 +26,9 @@ class IndexPolicy(NamedTuple):
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
         pulls, total = self.tallies.add(run, arm, outcome, count)
         self.indices.update(run, arm, 2.0 + self.rule.score(pulls, total))
+
+    def recommend(self, run: int) -> int:
+        return self.indices.ties.surest(run, self.tallies)
 
 
 def new_index_policy(problem: Problem, runs: int, rule: Any) -> IndexPolicy:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qbandit_agents.base.ties import assured_mean
 from qbandit_gym._compiled import compiled
 from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.problems.problem import Problem
@@ -25,13 +26,9 @@ class Tallies(NamedTuple):
         tally[0], tally[1] = pulls, total
         return pulls, total
 
+    def assured_mean(self, run: int, arm: int) -> float:
+        return assured_mean(self.table[run, arm, 0], self.table[run, arm, 1])
+
 
 def new_tallies(problem: Problem, runs: int) -> Tallies:
     return Tallies(np.zeros((runs, problem.action_space.n, 2)), problem.arms.outcome_table)  # type: ignore[attr-defined]
-
-
-def surest_best_arm(tallies: Tallies) -> int:
-    """Return run 0's arm with the best mean less 1/√pulls, so that a lucky few shots do not win."""
-    pulls, totals = tallies.table[0].T
-    scores = (totals - np.sqrt(pulls)) / np.maximum(pulls, 1)
-    return int(np.where(pulls > 0, scores, -np.inf).argmax())

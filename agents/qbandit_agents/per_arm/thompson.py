@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qbandit_agents.base import Agent, needs_finite_arms
+from qbandit_agents.base.ties import Ties, assured_mean, new_ties
 from qbandit_agents.per_arm.dirichlet_arms import DirichletArms
-from qbandit_agents.per_arm.tallies import Tallies, surest_best_arm
 from qbandit_agents.per_arm.tournament import arm_mask
 from qbandit_gym._compiled import compiled
 from qbandit_gym._compiled.random import exponential
@@ -65,9 +65,11 @@ class ThompsonState(NamedTuple):
     bar: np.ndarray
     lowest_winner: np.ndarray  # since the bar was set
     window_end: np.ndarray
+    ties: Ties
 
     def start(self, run: int, key: Any) -> None:
         self.arms.streams[run] = key
+        self.ties.shuffle(run, key)
         for arm in range(self.contenders.shape[1]):
             for outcome in range(self.arms.weights.shape[2]):
                 is_possible = outcome < self.arms.outcomes.size(arm)
@@ -102,9 +104,21 @@ class ThompsonState(NamedTuple):
         if not self.is_contender[run, np.uint64(arm)]:
             self.hazards.update(run, arm, self.classify(run, arm))
 
+    def recommend(self, run: int) -> int:
+        return self.ties.surest(run, self)
+
+    def assured_mean(self, run: int, arm: int) -> float:
+        pulls = total = 0.0
+        for outcome in range(self.arms.outcomes.size(arm)):
+            count = self.arms.weights[run, arm, outcome] - self.prior
+            pulls += count
+            total += count * self.arms.outcomes.value(arm, outcome)
+        return assured_mean(pulls, total)
+
     @compiled(inline=False)
     def draw_below_bar(self, run: int, winner: int, best: float) -> tuple[int, float]:
-        for arm in range(self.contenders.shape[1]):
+        for place in range(self.contenders.shape[1]):
+            arm = self.ties.arm(run, place)
             while not self.is_contender[run, arm]:
                 value = self.arms.draw(run, arm)
                 if value <= self.bar[run]:
@@ -121,7 +135,8 @@ class ThompsonState(NamedTuple):
         window = min(max(rounds_played, _FIRST_WINDOW), max(128, n_arms))
         self.window_end[run] = rounds_played + window
         self.n_contenders[run] = 0
-        for arm in range(n_arms):
+        for place in range(n_arms):
+            arm = self.ties.arm(run, place)
             self.hazards.nodes[run, self.hazards.leaves + arm] = self.classify(run, arm)
         self.hazards.rebuild(run)
 
@@ -167,10 +182,5 @@ class Thompson(Agent):
             bar=np.zeros(runs),
             lowest_winner=np.zeros(runs),
             window_end=np.zeros(runs, np.int64),
+            ties=new_ties(runs, n_arms),
         )
-
-    def _recommend(self, state: ThompsonState) -> int:
-        weights, outcomes = state.arms.weights[0], state.arms.outcomes
-        counts = np.rint(np.maximum(weights - self.prior, 0))
-        table = np.stack([counts.sum(axis=1), (counts * outcomes.scaled).sum(axis=1)], axis=1)
-        return surest_best_arm(Tallies(table[None], outcomes))

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_agents.per_arm.index_policy import IndexPolicy, new_index_policy
-from qbandit_agents.per_arm.tallies import surest_best_arm
 from qbandit_gym._compiled import compiled
 from qbandit_gym.checks import real_number
 
@@ -40,6 +39,3 @@ class UCB(Agent):
     def new_state(self, runs: int) -> IndexPolicy:
         rule = UCBRule(2 * self.sigma**2 * abs(math.log(self.delta)))
         return new_index_policy(self.problem, runs, rule)
-
-    def _recommend(self, state: IndexPolicy) -> int:
-        return surest_best_arm(state.tallies)

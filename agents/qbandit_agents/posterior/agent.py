@@ -90,7 +90,8 @@ class Posterior(Agent):
         samples, undeclared_noise = draw_afresh(*_evidence(self.state))
         return summarise(samples, undeclared_noise, confidence, is_pure=self.problem.rank == 1)
 
-    def _recommend(self, state: FinitePosterior | Rank1Posterior) -> Any:
+    def best_action(self) -> Any:
+        state = self.state
         mean = draw_near_chain(*_evidence(state))[0].mean(axis=0)
         theta = coordinates(mean[None])[0]
         if isinstance(state, Rank1Posterior):

@@ -14,6 +14,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 from plain import make, play_episode
 from qbandit_agents import PLS, UCB, LinUCB, Random
 from qbandit_gym import InputError, make_sb3_vec
+from qbandit_gym._compiled.random import words
+from qbandit_gym.seeds import Salt, seed_array
 from vector_play import make_vec
 
 
@@ -29,8 +31,8 @@ def regrets_under_evaluate_policy(agent, envs, episodes):
     return regrets
 
 
-def plain_regret(agent_class, env, seed):
-    return play_episode(env, agent_class(env), seed)[2][-1]["regret"]
+def plain_regret(agent_class, env, seed, agent_seed=None):
+    return play_episode(env, agent_class(env), seed, agent_seed)[2][-1]["regret"]
 
 
 @pytest.mark.parametrize(
@@ -50,9 +52,12 @@ def test_evaluate_policy_plays_each_row_like_the_plain_loop(agent_class, name, o
     envs, env = make_sb3_vec(name, 4, horizon=60, **options), make(name, horizon=60, **options)
     seeds = envs.seed(0)
     # Six episodes on four environments leave `episode_start` set in two of them.
-    regrets = regrets_under_evaluate_policy(agent_class(envs), envs, 6)
+    agent = agent_class(envs)
+    agent.reset(seed=0)
+    regrets = regrets_under_evaluate_policy(agent, envs, 6)
+    own_seeds = [0, *words(seed_array(0), Salt.NEXT_EPISODE, 4)[0, 1:].tolist()]
     assert [regrets[run][0] for run in range(4)] == [
-        plain_regret(agent_class, env, seed) for seed in seeds
+        plain_regret(agent_class, env, *pair) for pair in zip(seeds, own_seeds)
     ]
 
 

@@ -238,4 +238,5 @@ def test_a_file_from_the_first_release_still_loads():
     replayed = started("random", "PauliMixed")
     for _ in range(10):
         replayed.tell(replayed.act(), counts={1: 2, -1: 1})
-    assert_same_state(Agent.load(Path(__file__).with_name("saved_in_format_1.npz")), replayed)
+    loaded = Agent.load(Path(__file__).with_name("saved_in_format_1.npz"))
+    np.testing.assert_array_equal(loaded.state.tallies.table, replayed.state.tallies.table)

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from plain import make
-from qbandit_agents.base import Agent
+from qbandit_agents import Agent, compiled
 from qbandit_gym import InputError, simulate
-from qbandit_gym._compiled import compiled
 
 
 @compiled
@@ -25,9 +24,12 @@ class Stubborn(NamedTuple):
     def learn(self, run, action, outcome, count):
         pass
 
+    def recommend(self, run):
+        return self.action
+
 
 def agent_of(state, plans_batches=False):
-    members = {"new_state": lambda self, runs: state, "_recommend": None}
+    members = {"new_state": lambda self, runs: state}
     return type("Mine", (Agent,), members | {"plans_batches": plans_batches})
 
 
@@ -54,6 +56,15 @@ def test_a_choice_that_cannot_be_played_is_refused(action, shots, plans_batches,
     ):
         with pytest.raises(InputError, match=message):
             use()
+
+
+def test_a_recommendation_is_checked_too():
+    assert agent_of(Stubborn(2.0, 1.0))(make("PauliPure")).best_action() == 2
+    with pytest.raises(InputError, match="arm that does not exist"):
+        agent_of(Stubborn(3.0, 1.0))(make("PauliPure")).best_action()
+    outdated = type("Mine", (agent_of(Stubborn(2.0, 1.0)),), {"_recommend": lambda self, state: 0})
+    with pytest.raises(InputError, match=r"Move its code to a method recommend\(run\)"):
+        outdated(make("PauliPure")).best_action()
 
 
 def test_a_batch_may_outlast_the_horizon():

@@ -47,7 +47,8 @@ def test_units_change_no_action(agent_class, observables):
 def test_one_distinct_arm(agent_class, observables):
     env = make("ObservablesMixed", observables=observables, horizon=20)
     agent = agent_class(env)
-    assert set(play_episode(env, agent, 0)[0]) == {0} and agent.best_action() == 0
+    assert len(set(play_episode(env, agent, 0)[0])) == 1
+    assert agent.best_action() in range(len(observables))
 
 
 @pytest.mark.parametrize("agent_class", FINITE)

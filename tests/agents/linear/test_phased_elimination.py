@@ -21,15 +21,19 @@ def assert_near_optimal(rows, shares):
     assert gamma == pytest.approx(shares.sum()) and gamma <= 1.01 * rank + 1e-9
 
 
+def order_of(agent):
+    return agent.state.ranked.ties.order[0].tolist()
+
+
 @pytest.mark.parametrize(
     ("name", "options"), [("PauliMixed", {}), ("ObservablesMixed", {"observables": list("XYZ")})]
 )
 def test_first_phase_on_x_y_z_is_70_pulls_each(name, options):
     agent = PhasedElimination(make_problem(name, **options))
-    for arm in range(3):
+    for arm in order_of(agent):
         assert agent.ask() == (arm, 70)
         agent.tell(arm, counts={1: 35, -1: 35})
-    assert agent.ask() == (0, math.ceil(2 * 16 * math.log(3 * 6 * 1000)))
+    assert agent.ask() == (order_of(agent)[0], math.ceil(2 * 16 * math.log(3 * 6 * 1000)))
 
 
 @given(st.integers(2, 5), st.integers(2, 60), st.integers(0, 99))
@@ -68,7 +72,7 @@ def test_phases_follow_the_plain_algorithm(name, options):
         assert_near_optimal(rows[alive], shares[alive])
         pulls = np.ceil(2 * shares * 4**phase * np.log(len(rows) * phase * (phase + 1) * 1e12))
         totals = np.zeros(len(rows))
-        for arm in np.flatnonzero(pulls):
+        for arm in [arm for arm in order_of(agent) if pulls[arm]]:
             assert agent.ask() == (arm, pulls[arm])
             rewards, kets = np.linalg.eigh(problem.arms.matrix(arm))
             counts = rng.multinomial(pulls[arm], abs(ket.conj() @ kets) ** 2)
@@ -86,17 +90,18 @@ def test_copies_of_the_best_arm_are_played_to_the_end():
     env = make("PauliPure", paulis=["X", "Z", "-Z", "Z"], state=[1, 0], horizon=3000)
     agent = PhasedElimination(env)
     actions, _, _ = play_episode(env, agent, 0)
-    assert set(actions[-1500:]) == {1} and agent.state.shares[0, 1] == math.inf
+    assert set(actions[-1500:]) in ({1}, {3}) and agent.state.shares[0, actions[-1]] == math.inf
 
 
 def test_fewer_shots_are_asked_for_again_and_earlier_ones_count():
     agent = PhasedElimination(make_problem("PauliMixed"))
-    agent.tell(1, counts={1: 30})
-    assert agent.ask() == (0, 70)
-    agent.tell(0, counts={1: 50})
-    assert agent.ask() == (0, 20)
-    agent.tell(0, counts={1: 90})
-    assert agent.ask() == (1, 40)
+    first, second, _ = order_of(agent)
+    agent.tell(second, counts={1: 30})
+    assert agent.ask() == (first, 70)
+    agent.tell(first, counts={1: 50})
+    assert agent.ask() == (first, 20)
+    agent.tell(first, counts={1: 90})
+    assert agent.ask() == (second, 40)
 
 
 def test_plentiful_data_skips_phases():

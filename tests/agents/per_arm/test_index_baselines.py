@@ -49,10 +49,13 @@ def test_plays_the_first_arm_with_the_largest_index(arms, agent_class, options, 
     env.reset(seed=3)
     agent.reset(seed=3)
     seen, indices = [[] for _ in range(N_ARMS)], np.full(N_ARMS, 1e9)
+    order = getattr(agent.state, "greedy", agent.state).indices.ties.order[0].tolist()
     for _ in range(HORIZON):
         arm = agent.act()
         assert indices[arm] >= indices.max() - 1e-8
-        assert not any(sorted(seen[other]) == sorted(seen[arm]) for other in range(arm))
+        assert not any(
+            sorted(seen[other]) == sorted(seen[arm]) for other in order[: order.index(arm)]
+        )
         reward = env.step(arm)[1]
         agent.update(arm, reward)
         seen[arm].append((reward - low) / (high - low))
