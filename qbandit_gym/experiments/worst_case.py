@@ -13,12 +13,9 @@ from qbandit_gym.experiments.contestants import Player, name_of, player_for
 from qbandit_gym.experiments.simulation import METRICS, Result, check_runs, play
 from qbandit_gym.experiments.tables import with_error
 from qbandit_gym.problems.arms import FiniteArms
-from qbandit_gym.problems.arms.pauli import PauliArms
-from qbandit_gym.quantum.pauli import masks_of
 from qbandit_gym.rl.policy import Policy
 from qbandit_gym.rl.protocols import TrainedAcrossStates
 from qbandit_gym.seeds import Salt, child_seeds
-from qbandit_gym.tasks.hard.opposed_arms import top_eigenspace
 from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.sources import ListedStates
 from qbandit_gym.tasks.task import Task
@@ -151,23 +148,12 @@ def _first_generation(task: Task, count: int, rng: np.random.Generator) -> Itera
         if i % 2 and isinstance(arms, FiniteArms):
             # Lean towards one arm. Where no state may fade, the rest of the factor dilutes it.
             factor = np.eye(dim, dtype=np.complex128) if _may_fade(task) else factor
-            top = _top_part(arms, int(rng.integers(arms.n_arms)), factor)
+            top = arms.top_part(int(rng.integers(arms.n_arms)), factor)
             dilution = 0.0 if _may_fade(task) else 1 / strength - 1
             factor = top + dilution * np.linalg.norm(top) / np.linalg.norm(factor) * factor
         elif i % 4:
             factor[:, 1:] = 0
         yield _Candidate(factor, strength if _may_fade(task) else 1.0)
-
-
-def _top_part(arms: FiniteArms, arm: int, columns: np.ndarray) -> np.ndarray:
-    """Project columns on the arm's top eigenspace, with no matrix for a large system."""
-    if not isinstance(arms, PauliArms):
-        basis = top_eigenspace(arms, arm)
-        return basis.T @ (basis.conj() @ columns)
-    x, z = masks_of(int(arms.codes[arm]))
-    sources = np.arange(arms.dim) ^ x
-    phases = arms.signs[arm] * 1j ** (x & z).bit_count() * (-1.0) ** np.bitwise_count(sources & z)
-    return (columns + phases[:, None] * columns[sources]) / 2
 
 
 def _candidate_for(state: np.ndarray, task: Task) -> _Candidate:

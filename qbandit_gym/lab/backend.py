@@ -9,9 +9,7 @@ import numpy as np
 
 from qbandit_gym._compiled import kernel
 from qbandit_gym.checks import InputError, whole_number
-from qbandit_gym.problems.arms import Arms, FiniteArms
-from qbandit_gym.problems.arms.projectors import ProjectorArms
-from qbandit_gym.problems.arms.rank1 import Rank1Arms
+from qbandit_gym.problems.arms import Arms
 from qbandit_gym.problems.outcomes import Outcomes
 
 MAX_EMPTY_JOBS = 100
@@ -44,16 +42,12 @@ class Observable:
     @property
     def label(self) -> str | None:
         """The name of a finite arm, such as "XZ"."""
-        return self.arms.label(self.action) if isinstance(self.arms, FiniteArms) else None
+        return self.arms.label(self.action)
 
     @property
     def ket(self) -> np.ndarray:
         """For a projector, the unit ket that gives reward 1."""
-        if isinstance(self.arms, Rank1Arms):
-            return self.arms.decode(self.action)
-        if isinstance(self.arms, ProjectorArms):
-            return self.arms.kets[self.action].copy()
-        raise InputError(f"{self.arms.kind} arms have no single ket. Use .label or .matrix.")
+        return self.arms.ket(self.action)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.asarray(self.matrix, dtype)

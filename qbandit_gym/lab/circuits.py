@@ -11,7 +11,7 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import StatePreparation
 
 from qbandit_gym.lab.backend import Observable
-from qbandit_gym.problems.arms.observables import ObservableArms
+from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.pauli import PauliArms
 
 
@@ -28,9 +28,9 @@ def readout_of(observable: Observable, n_qubits: int) -> Readout:
     if isinstance(arms, PauliArms):
         return _pauli_readout(arms.label(observable.action), rotation)
     qubits = list(range(n_qubits))
-    if isinstance(arms, ObservableArms):
-        rotation.unitary(arms.eigenvectors[observable.action, ::-1].conj(), qubits)
-        eigenvalues = observable.outcomes[arms.outcome_of[observable.action, ::-1]]
+    if isinstance(arms, FiniteArms) and not arms.are_projectors:
+        rotation.unitary(arms.spectra.eigenvectors[observable.action, ::-1].conj(), qubits)
+        eigenvalues = observable.outcomes[arms.spectra.outcome_of[observable.action, ::-1]]
         return Readout(rotation, qubits, eigenvalues.take)
     # Undoing the ket's preparation takes about 2^n two-qubit gates, and a full unitary 4^n.
     rotation.append(StatePreparation(observable.ket), qubits)

@@ -13,12 +13,14 @@ from qbandit_gym.problems.arms import Arms
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Problem:
-    """The arms, the horizon, the class of states and the declared noise; never a hidden state.
+    """The arms, the horizon, the class of states and the declared noise and motion.
 
     Attributes:
         rank: The largest rank of a hidden state: 1 if it is pure.
         depolarizing: The state ρ is measured as (1 - p)ρ + p·I/dim.
         readout_error: The chances that the lower and the upper outcome are misread.
+        drift: The fidelity that a pure state loses in a round, by a random unitary walk.
+        jumps: The chance in each round that the state is drawn afresh.
     """
 
     arms: Arms
@@ -26,6 +28,8 @@ class Problem:
     rank: int
     depolarizing: float = 0.0
     readout_error: tuple[float, float] = (0.0, 0.0)
+    drift: float = 0.0
+    jumps: float = 0.0
 
     @property
     def dim(self) -> int:
@@ -38,6 +42,12 @@ class Problem:
     @property
     def is_noisy(self) -> bool:
         return self.depolarizing > 0 or any(self.readout_error)
+
+    @property
+    def change_rate(self) -> float:
+        """The share of its Bloch vector that a state loses in a round, on average."""
+        walk = self.drift * self.dim / (self.dim - 1)
+        return walk + self.jumps - walk * self.jumps
 
     @property
     def noise_scale(self) -> float:

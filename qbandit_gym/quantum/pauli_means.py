@@ -5,6 +5,8 @@ The sum is real if y is even and imaginary if not, so adding each entry's real a
 parts loses nothing, and one real Walsh–Hadamard transform over i gives every z at once.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from qbandit_gym._compiled import compiled, kernel
@@ -25,6 +27,7 @@ class PauliMeans:
         _fill_masks(codes, self._x, self._z)
         # A transform serves WIDTH values of x, and costs about as much as 4·WIDTH single strings.
         self._by_transform = dim <= WIDTH or len(codes) > 2 * dim
+        self._arms = np.zeros(0, np.int64)
         if self._by_transform:
             self._arms = np.argsort((self._x // WIDTH).astype(np.uint16), kind="stable")
             self._x, self._z = self._x[self._arms], self._z[self._arms]
@@ -32,12 +35,34 @@ class PauliMeans:
     def __call__(self, states: np.ndarray) -> np.ndarray:
         out = np.empty((len(states), len(self._x)))
         if self._by_transform:
-            _by_transform(states, self._x, self._z, self._arms, np.empty(WIDTH * self._dim), out)
+            work = np.empty(WIDTH * self._dim)
+            _by_transform(states, StringMeans(self._x, self._z, self._arms, work), out)
         elif states.ndim == 2:
             _of_kets(states.view(np.float64), self._x, self._z, np.empty(WIDTH), out)
         else:
             _of_matrices(states, self._x, self._z, out)
         return out
+
+    def for_kernels(self) -> "StringMeans":
+        """Return the same map for one state at a time, with room of its own."""
+        work = np.empty(WIDTH * self._dim if self._by_transform and self._dim > 4 else 0)
+        arms = self._arms if self._by_transform else np.arange(len(self._x))
+        return StringMeans(self._x, self._z, arms, work)
+
+
+@compiled
+class StringMeans(NamedTuple):
+    xs: np.ndarray
+    zs: np.ndarray
+    arms: np.ndarray  # where the mean of each string belongs
+    work: np.ndarray  # empty if the strings are summed one by one
+
+    def write(self, state: np.ndarray, out: np.ndarray) -> None:
+        if len(self.work):
+            _write_by_transform(state, self.xs, self.zs, self.arms, self.work, out)
+        else:
+            for k in range(len(self.xs)):
+                out[self.arms[k]] = _mean(state, self.xs[k], self.zs[k])
 
 
 @kernel
@@ -75,37 +100,46 @@ def _transform(work: np.ndarray) -> None:
         half *= 2
 
 
-@kernel(nogil=True)
-def _by_transform(
-    states: np.ndarray,
+@compiled
+def _write_by_transform(
+    state: np.ndarray,
     xs: np.ndarray,
     zs: np.ndarray,
     arms: np.ndarray,
     work: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    dim = states.shape[1]
+    dim, held = len(state), -1
+    for k in range(len(xs)):
+        column = xs[k] & (WIDTH - 1)
+        if xs[k] - column != held:
+            held = xs[k] - column
+            for i in range(dim):
+                for j in range(WIDTH):
+                    work[i * WIDTH + j] = _folded(state, i, (held + j) & (dim - 1))
+            _transform(work)
+        out[arms[k]] = _sign_of_ys(xs[k], zs[k]) * work[zs[k] * WIDTH + column]
+
+
+@compiled
+def _mean(state: np.ndarray, x: int, z: int) -> float:
+    total = 0.0
+    for i in range(len(state)):
+        total += _parity_sign(z & i) * _folded(state, i, x)
+    return _sign_of_ys(x, z) * total
+
+
+@kernel(nogil=True)
+def _by_transform(states: np.ndarray, means: StringMeans, out: np.ndarray) -> None:
     for run in range(len(states)):
-        held = -1
-        for k in range(len(xs)):
-            column = xs[k] & (WIDTH - 1)
-            if xs[k] - column != held:
-                held = xs[k] - column
-                for i in range(dim):
-                    for j in range(WIDTH):
-                        work[i * WIDTH + j] = _folded(states[run], i, (held + j) & (dim - 1))
-                _transform(work)
-            out[run, arms[k]] = _sign_of_ys(xs[k], zs[k]) * work[zs[k] * WIDTH + column]
+        _write_by_transform(states[run], means.xs, means.zs, means.arms, means.work, out[run])
 
 
 @kernel(nogil=True)
 def _of_matrices(states: np.ndarray, xs: np.ndarray, zs: np.ndarray, out: np.ndarray) -> None:
     for run in range(len(states)):
         for k in range(len(xs)):
-            total = 0.0
-            for i in range(states.shape[1]):
-                total += _parity_sign(zs[k] & i) * _folded(states[run], i, xs[k])
-            out[run, k] = _sign_of_ys(xs[k], zs[k]) * total
+            out[run, k] = _mean(states[run], xs[k], zs[k])
 
 
 @kernel(nogil=True)

@@ -141,7 +141,7 @@ class TrainedAcrossStates(Learner):
         self.steps = whole_number("steps", self.default_steps if steps is None else steps, 0)
         if train_horizon is None:
             arms = self.problem.arms
-            unknowns = arms.n_arms if isinstance(arms, FiniteArms) else arms.feature_dim
+            unknowns = arms.n_arms or arms.feature_dim
             train_horizon = min(self.problem.horizon, max(100, 10 * unknowns))
         self.train_horizon = whole_number("train_horizon", train_horizon, 1, MAX_HORIZON)
         if n_envs is None:  # a small budget goes to a few whole episodes, not to many beginnings

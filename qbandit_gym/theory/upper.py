@@ -10,7 +10,6 @@ from qbandit_gym import registry
 from qbandit_gym.checks import InputError, one_of
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.pauli import PauliArms
-from qbandit_gym.problems.arms.rank1 import Rank1Arms
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.theory import formulas
 from qbandit_gym.theory.bound import has_metric, problem_in
@@ -60,7 +59,7 @@ def trivial_bound(problem: Any, metric: str = "regret") -> float:
 def _ucb(problem: Problem) -> float | None:
     """Any bounded rewards will do, so this bound survives noise."""
     arms = problem.arms
-    return formulas.ucb(problem.horizon, arms.n_arms) if isinstance(arms, FiniteArms) else None
+    return formulas.ucb(problem.horizon, arms.n_arms) if arms.n_arms else None
 
 
 def _linucb(problem: Problem) -> float | None:
@@ -87,7 +86,7 @@ def _phased_elimination(problem: Problem) -> float | None:
 
 
 def _pls(problem: Problem, metric: str, options: Mapping[str, Any]) -> float | None:
-    is_pure_qubit = isinstance(problem.arms, Rank1Arms) and (problem.dim, problem.rank) == (2, 1)
+    is_pure_qubit = problem.arms.guess_states and (problem.dim, problem.rank) == (2, 1)
     is_analysed = options in ({}, {"budget": "trace"}, {"budget": "regret"})
     if not (is_pure_qubit and is_analysed) or problem.is_noisy:
         return None

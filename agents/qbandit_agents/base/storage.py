@@ -22,10 +22,7 @@ import numpy as np
 
 from qbandit_agents.base.turns import Turns
 from qbandit_gym.checks import InputError, require_memory
-from qbandit_gym.problems.arms.observables import ObservableArms
-from qbandit_gym.problems.arms.pauli import PauliArms
-from qbandit_gym.problems.arms.projectors import ProjectorArms
-from qbandit_gym.problems.arms.rank1 import Rank1Arms
+from qbandit_gym.problems.kinds import arms_class
 from qbandit_gym.problems.problem import Problem
 
 FORMAT, VERSION = "qbandit-agent", 1
@@ -39,12 +36,6 @@ _HEADER_TYPES = {
     "problem": dict,
     "seed": int,
     "fields": dict,
-}
-_ARRAYS_OF_ARMS = {
-    "Pauli": ("codes", "signs"),
-    "Projectors": ("kets",),
-    "Observables": ("matrices",),
-    "Rank1": (),
 }
 # What ZIP, deflate, JSON and .npy readers raise on bytes that are not what they expect.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, KeyError, ValueError)
@@ -72,8 +63,7 @@ def write_agent(path: PathLike, agent: Any, turns: Turns, seed: int) -> None:
         "seed": seed,
         "fields": {name: _description(leaf) for name, leaf in leaves.items()},
     }
-    if isinstance(problem.arms, ObservableArms):
-        header["labels"] = problem.arms.labels
+    header |= {k: v for k, v in problem.arms.stored().items() if k not in problem.arms.arrays}
     arrays = _arrays_of_arms(problem) | leaves
 
     target = Path(path).expanduser().resolve()
@@ -128,17 +118,12 @@ class SavedAgent:
         """Build the problem that the agent was saved on."""
         summary = self.header["problem"]
         try:
-            kind, dim = summary["arms"], summary["dim"]
-            parts = [self.arrays[f"arms/{name}"] for name in _ARRAYS_OF_ARMS[kind]]
-            arms: Any
-            if kind == "Pauli":
-                arms = PauliArms(parts[0], parts[1], dim.bit_length() - 1)
-            elif kind == "Observables":
-                arms = ObservableArms(parts[0], dict(enumerate(self.header["labels"])))
-            else:
-                arms = ProjectorArms(parts[0]) if parts else Rank1Arms(dim)
+            kind = arms_class(summary["arms"])
+            arrays = {name: self.arrays[f"arms/{name}"] for name in kind.arrays}
+            arms = kind.restored(summary["dim"], self.header | arrays)
             noise = summary["depolarizing"], tuple(summary["readout_error"])
-            return Problem(arms, summary["horizon"], summary["rank"], *noise)
+            rates = summary["drift"], summary["jumps"]
+            return Problem(arms, summary["horizon"], summary["rank"], *noise, *rates)
         except KeyError as error:
             raise _damaged(self.path, f"{error} is missing") from None
 
@@ -240,6 +225,7 @@ def _checked_header(header: Any, path: PathLike) -> dict[str, Any]:
     for key, kind in _HEADER_TYPES.items():
         if not isinstance(header.get(key), kind):
             raise ValueError(f"{_HEADER} has no valid {key!r}")
+    header["problem"] = {"drift": 0.0, "jumps": 0.0} | header["problem"]  # absent means still
     return header
 
 
@@ -279,12 +265,14 @@ def _summary(problem: Problem) -> dict[str, Any]:
         "rank": problem.rank,
         "depolarizing": problem.depolarizing,
         "readout_error": list(problem.readout_error),
+        "drift": problem.drift,
+        "jumps": problem.jumps,
     }
 
 
 def _arrays_of_arms(problem: Problem) -> dict[str, np.ndarray]:
     arms = problem.arms
-    return {f"arms/{name}": getattr(arms, name) for name in _ARRAYS_OF_ARMS[arms.kind]}
+    return {f"arms/{name}": getattr(arms, name) for name in arms.arrays}
 
 
 def _defaults_of(agent_class: type) -> dict[str, Any]:

@@ -15,7 +15,7 @@ NEGLIGIBLE = 1e-7  # a direction in which the arms differ by less is rounding er
 
 def are_orthogonal(problem: Problem) -> bool:
     """Tell whether the arms are distinct Pauli strings, which say nothing about each other."""
-    return isinstance(problem.arms, PauliArms) and problem.arms.orthogonal
+    return problem.arms.orthogonal
 
 
 def readout_bias(problem: Problem) -> np.ndarray:

@@ -1,29 +1,30 @@
-"""What all kinds of arms offer, and what the finite kinds share."""
+"""What all kinds of arms offer."""
 
-import functools
 import math
-import operator
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
 
-from qbandit_gym.checks import InputError, require_memory
+from qbandit_gym.checks import InputError
 from qbandit_gym.problems.outcomes import Outcomes
-from qbandit_gym.quantum.basis import coordinates
 
 
 class Arms(ABC):
     """The observables that a learner may measure.
 
     Attributes:
-        kind: "Pauli", "Projectors", "Observables" or "Rank1".
+        kind: Their key in `KINDS`.
         dim: The dimension of the states they act on.
         outcome_table: Their rewards, for kernels.
         option: The option of the ids that lists such arms, if they can be listed.
         n_arms: How many there are; None if infinitely many.
+        arrays: The attributes that define them, in the order that the constructor takes.
+        are_projectors: Whether each is a rank-1 projector, and so has a `ket`.
         guess_states: Whether every pure state has its own arm, so that an action is a guess of it.
+        orthogonal: Whether their scaled features are known to be orthogonal and equally long.
     """
 
     kind: str
@@ -31,12 +32,24 @@ class Arms(ABC):
     outcome_table: Outcomes
     option: str | None = None
     n_arms: int | None = None
+    arrays: tuple[str, ...] = ()
+    are_projectors = False
     guess_states = False
+    orthogonal = False
 
     @classmethod
     @abstractmethod
     def default(cls, dim: int, n_arms: int | None, seed: np.ndarray) -> Self:
         """Return the arms of an id whose options list none. `seed` is the option `arm_seed`."""
+
+    @classmethod
+    def restored(cls, dim: int, stored: Mapping[str, Any]) -> Self:
+        """Return the arms whose `stored()` this was."""
+        return cls(*(stored[name] for name in cls.arrays))
+
+    def stored(self) -> dict[str, Any]:
+        """Return what a file must hold of these arms: arrays, and values that JSON takes."""
+        return {name: getattr(self, name) for name in self.arrays}
 
     @abstractmethod
     def make_space(self) -> spaces.Space[Any]:
@@ -82,6 +95,14 @@ class Arms(ABC):
         row = action if len(table.sizes) > 1 else 0
         return table.rewards[row, : table.sizes[row]].copy()
 
+    def label(self, action: Any) -> str | None:
+        """Return the name of a finite arm, such as "XZ"."""
+        return None
+
+    def ket(self, action: Any) -> np.ndarray:
+        """Return the unit ket on which a projector gives reward 1."""
+        raise InputError(f"{self.kind} arms have no single ket. Use .label or .matrix.")
+
     def scaled_features(self, action: Any = None) -> np.ndarray:
         """Return `features` for the observables mapped so that rewards span [-1, 1]."""
         features = self.features(action)
@@ -97,86 +118,3 @@ class Arms(ABC):
                 f"got shape {theta.shape} and dtype {theta.dtype}."
             )
         return theta
-
-
-class FiniteArms(Arms):
-    """A numbered list of observables.
-
-    Attributes:
-        n_arms: How many there are.
-        orthogonal: Whether their scaled features are known to be orthogonal and equally long.
-    """
-
-    n_arms: int
-    orthogonal = False
-
-    @abstractmethod
-    def chances(self, states: np.ndarray) -> np.ndarray:
-        """Return the Born chance of every outcome but the highest: (states, arms, width - 1).
-
-        `states` is a stack of kets or of density matrices.
-        """
-
-    @abstractmethod
-    def _matrix(self, arm: int) -> np.ndarray: ...
-
-    @property
-    def labels(self) -> list[str]:
-        """A name for each arm."""
-        return [self.label(arm) for arm in range(self.n_arms)]
-
-    def label(self, arm: int) -> str:
-        return str(arm)
-
-    def make_space(self) -> spaces.Space[Any]:
-        return spaces.Discrete(self.n_arms)
-
-    def empty_actions(self, count: int) -> np.ndarray:
-        return np.zeros(count, np.int64)
-
-    def check_action(self, action: Any) -> int:
-        try:
-            arm = operator.index(action)
-        except TypeError:
-            value = np.asarray(action)
-            is_whole = value.shape == () and value.dtype.kind == "f" and float(value).is_integer()
-            arm = int(value) if is_whole else -1
-        if not 0 <= arm < self.n_arms:
-            shape = f" of shape {np.shape(action)}" if np.ndim(action) else ""
-            raise InputError(
-                f"Cannot pull arm {action!r}{shape}: an action is one whole number from 0 to "
-                f"{self.n_arms - 1}. env.action_space.sample() gives an example."
-            )
-        return arm
-
-    def matrix(self, action: Any) -> np.ndarray:
-        return self._matrix(self.check_action(action))
-
-    def features(self, action: Any = None) -> np.ndarray:
-        if action is None:
-            return self._all_features.copy()
-        return coordinates(self.matrix(action)[None])[0]
-
-    def argmax(self, theta: Any) -> int:
-        return int(np.argmax(self._all_features @ self._check_theta(theta)))
-
-    @functools.cached_property
-    def _all_features(self) -> np.ndarray:
-        require_memory(
-            16 * self.n_arms * self.feature_dim,
-            f"The features of {self.n_arms:,} arms in dimension {self.dim:,}",
-            "Ask for one arm's at a time, or use fewer arms.",
-        )
-        features = np.empty((self.n_arms, self.feature_dim))
-        for arm in range(self.n_arms):
-            features[arm] = self.features(arm)
-        return features
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(n_arms={self.n_arms}, dim={self.dim})"
-
-
-def read_only(array: np.ndarray) -> np.ndarray:
-    """Lock an array that arms expose, so that a stray edit fails instead of changing them."""
-    array.flags.writeable = False
-    return array

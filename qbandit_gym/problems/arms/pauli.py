@@ -1,21 +1,32 @@
 """Arms that are Pauli strings, with rewards -1 and +1."""
 
 import functools
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from qbandit_gym._compiled import kernel
+from qbandit_gym._compiled import compiled, kernel
 from qbandit_gym._compiled.random import words
 from qbandit_gym.checks import InputError, whole_number
-from qbandit_gym.problems.arms.base import FiniteArms, read_only
+from qbandit_gym.problems.arms.finite import FiniteArms, read_only
 from qbandit_gym.problems.outcomes import tabulate_outcomes
 from qbandit_gym.quantum.convert import as_list, common_dim
-from qbandit_gym.quantum.pauli import label_of, parse_label, pauli_matrix
-from qbandit_gym.quantum.pauli_means import PauliMeans
+from qbandit_gym.quantum.pauli import label_of, masks_of, parse_label, pauli_matrix
+from qbandit_gym.quantum.pauli_means import PauliMeans, StringMeans
 from qbandit_gym.seeds import Salt
 
 MAX_ARMS = 4**11
+
+
+@compiled
+class _StringRule(NamedTuple):
+    means: StringMeans
+    signs: np.ndarray
+
+    def write_chances(self, state: np.ndarray, out: np.ndarray) -> None:
+        self.means.write(state, out[:, 0])
+        _to_chances_of_minus_one(out[:, 0], self.signs)
 
 
 class PauliArms(FiniteArms):
@@ -23,6 +34,7 @@ class PauliArms(FiniteArms):
 
     kind = "Pauli"
     option = "paulis"
+    arrays = ("codes", "signs")
 
     def __init__(self, codes: np.ndarray, signs: np.ndarray, n_qubits: int) -> None:
         self.codes, self.signs, self.n_qubits = read_only(codes), read_only(signs), n_qubits
@@ -62,13 +74,26 @@ class PauliArms(FiniteArms):
         codes = np.arange(1, total + 1) if count == total else _random_codes(total, count, seed)
         return cls(codes, np.ones(count, np.int8), n_qubits)
 
+    @classmethod
+    def restored(cls, dim: int, stored: Mapping[str, Any]) -> Self:
+        return cls(stored["codes"], stored["signs"], dim.bit_length() - 1)
+
     def label(self, arm: int) -> str:
         sign = "-" if self.signs[arm] < 0 else ""
         return sign + label_of(int(self.codes[arm]), self.n_qubits)
 
+    def top_part(self, arm: int, columns: np.ndarray) -> np.ndarray:
+        x, z = masks_of(int(self.codes[arm]))
+        rows = np.arange(self.dim) ^ x
+        phases = self.signs[arm] * 1j ** (x & z).bit_count() * (-1.0) ** np.bitwise_count(rows & z)
+        return (columns + phases[:, None] * columns[rows]) / 2
+
+    def new_born_rule(self) -> _StringRule:
+        return _StringRule(self._means.for_kernels(), self.signs)
+
     def chances(self, states: np.ndarray) -> np.ndarray:
         means = self._means(states)
-        _to_chances_of_minus_one(means, self.signs)
+        _all_to_chances(means, self.signs)
         return means[:, :, None]
 
     def uniform_chances(self) -> np.ndarray:
@@ -82,11 +107,16 @@ class PauliArms(FiniteArms):
         return PauliMeans(self.codes, self.n_qubits)
 
 
-@kernel
+@compiled
 def _to_chances_of_minus_one(means: np.ndarray, signs: np.ndarray) -> None:
+    for arm in range(len(signs)):
+        means[arm] = 0.5 - 0.5 * signs[arm] * means[arm]
+
+
+@kernel
+def _all_to_chances(means: np.ndarray, signs: np.ndarray) -> None:
     for run in range(len(means)):
-        for arm in range(len(signs)):
-            means[run, arm] = 0.5 - 0.5 * signs[arm] * means[run, arm]
+        _to_chances_of_minus_one(means[run], signs)
 
 
 def _random_codes(total: int, count: int, seed: np.ndarray) -> np.ndarray:

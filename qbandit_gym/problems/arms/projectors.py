@@ -1,18 +1,28 @@
 """Arms that are a list of rank-1 projectors, with rewards 0 and 1."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from qbandit_gym._compiled import compiled
 from qbandit_gym._compiled.random import complex_normals
 from qbandit_gym.checks import InputError, require_memory
-from qbandit_gym.problems.arms.base import FiniteArms, read_only
+from qbandit_gym.problems.arms.finite import FiniteArms, read_only
 from qbandit_gym.problems.outcomes import tabulate_outcomes
-from qbandit_gym.quantum.born import overlaps
+from qbandit_gym.quantum.born import overlap
 from qbandit_gym.quantum.convert import as_array, as_list, common_dim
 from qbandit_gym.quantum.eigen import top_eigenvector
 from qbandit_gym.quantum.states import as_state, density_matrix, rank_of, unit_rows
 from qbandit_gym.seeds import Salt
+
+
+@compiled
+class _KetRule(NamedTuple):
+    kets: np.ndarray
+
+    def write_chances(self, state: np.ndarray, out: np.ndarray) -> None:
+        for arm in range(len(out)):
+            out[arm, 0] = 1.0 - overlap(state, self.kets[arm], len(state))
 
 
 class ProjectorArms(FiniteArms):
@@ -20,6 +30,8 @@ class ProjectorArms(FiniteArms):
 
     kind = "Projectors"
     option = "projectors"
+    arrays = ("kets",)
+    are_projectors = True
 
     def __init__(self, kets: np.ndarray) -> None:
         self.kets = read_only(kets)
@@ -43,8 +55,14 @@ class ProjectorArms(FiniteArms):
         )
         return cls(unit_rows(complex_normals(seed, Salt.ARMS, count, dim)[0]))
 
-    def chances(self, states: np.ndarray) -> np.ndarray:
-        return 1.0 - overlaps(states, self.kets)[:, :, None]
+    def ket(self, action: Any) -> np.ndarray:
+        return self.kets[self.check_action(action)].copy()
+
+    def eigenspace(self, arm: int, outcome: int = -1) -> np.ndarray:
+        return self.kets[[arm]] if outcome else super().eigenspace(arm, outcome)
+
+    def new_born_rule(self) -> _KetRule:
+        return _KetRule(self.kets)
 
     def uniform_chances(self) -> np.ndarray:
         return np.array([[1 - 1 / self.dim, 1 / self.dim]])

@@ -1,6 +1,7 @@
 """Every rank-1 projector as an arm. An action is a ket: real parts, then imaginary parts."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -52,6 +53,7 @@ class Rank1Arms(Arms):
 
     kind = "Rank1"
     labels = None
+    are_projectors = True
     guess_states = True
 
     def __init__(self, dim: int) -> None:
@@ -61,6 +63,13 @@ class Rank1Arms(Arms):
     @classmethod
     def default(cls, dim: int, n_arms: int | None, seed: np.ndarray) -> Self:
         return cls(dim)
+
+    @classmethod
+    def restored(cls, dim: int, stored: Mapping[str, Any]) -> Self:
+        return cls(dim)
+
+    def ket(self, action: Any) -> np.ndarray:
+        return self.decode(action)
 
     def encode(self, ket: Any) -> np.ndarray:
         """Return the action that measures the projector on `ket`."""

@@ -8,7 +8,6 @@ from qbandit_gym import registry
 from qbandit_gym.checks import CannotPlay, InputError
 from qbandit_gym.experiments.contestants import player_for
 from qbandit_gym.experiments.simulation import check_runs
-from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.sweeps.run.computing import Cell, plays_all_at_once
 from qbandit_gym.sweeps.store.folder import Folder
 from qbandit_gym.sweeps.store.identity import Code, code_of, digest_of
@@ -134,7 +133,7 @@ class Plan:
             arms = first.problem.arms
             sizes = {
                 "dim": arms.dim,
-                "n_arms": arms.n_arms if isinstance(arms, FiniteArms) else None,
+                "n_arms": arms.n_arms,
             }
             for horizon in block.horizons:
                 with blaming(f"{where}, horizon={horizon}"):

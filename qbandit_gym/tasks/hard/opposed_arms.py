@@ -7,9 +7,7 @@ import numpy as np
 from qbandit_gym._compiled.random import complex_normals
 from qbandit_gym.checks import InputError
 from qbandit_gym.problems.arms import FiniteArms
-from qbandit_gym.problems.arms.observables import ObservableArms
 from qbandit_gym.problems.arms.projectors import ProjectorArms
-from qbandit_gym.quantum.observables import spectrum_of
 from qbandit_gym.quantum.states import unit_rows
 from qbandit_gym.seeds import Salt, seed_array
 
@@ -23,16 +21,6 @@ _PAIRS_COMPARED = 2**22
 def arm_means(arms: FiniteArms, states: np.ndarray) -> np.ndarray:
     """Return the mean of each arm in each state, less the highest reward of any arm."""
     return _means(arms, arms.chances(states))
-
-
-def top_eigenspace(arms: FiniteArms, arm: int) -> np.ndarray:
-    """Return orthonormal rows that span the states in which `arm` gives its highest reward."""
-    if isinstance(arms, ObservableArms):
-        return arms.eigenvectors[arm][arms.outcome_of[arm] == arms.outcome_of[arm, -1]]
-    if isinstance(arms, ProjectorArms):
-        return arms.kets[[arm]]
-    spectrum = spectrum_of(arms.matrix(arm))
-    return spectrum.eigenvectors[-spectrum.multiplicities[-1] :]
 
 
 def rival_kets(arms: FiniteArms) -> tuple[np.ndarray, float]:
@@ -108,7 +96,7 @@ def _require_equal_traces(arms: FiniteArms) -> None:
 
 def _widest_margin(arms: FiniteArms, arm: int) -> tuple[float, np.ndarray]:
     """Search the top eigenspace of `arm` for the ket on which it leads the others by most."""
-    basis = top_eigenspace(arms, arm)
+    basis = arms.eigenspace(arm)
     if len(basis) == 1:
         return float(_margins(arms, arm, basis)[0]), basis[0]
     # Projected noise, unlike the basis, does not depend on how the eigenspace was diagonalised.
