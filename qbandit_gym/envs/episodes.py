@@ -20,6 +20,7 @@ from qbandit_gym.problems.observations import (
 )
 from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.tasks.engines.bandits import Bandits
+from qbandit_gym.tasks.engines.engine import Engine
 from qbandit_gym.tasks.task import Task
 
 _CURVE_GROWTH = 1.04
@@ -48,7 +49,7 @@ _aim = by_ndim(
 class Rounds(NamedTuple):
     """What a step reads and writes."""
 
-    bandits: Any
+    bandits: Engine
     observer: Observer
     outcomes: Outcomes
     kets: np.ndarray  # (runs, dim), room for Rank1 actions; no columns for finite arms
@@ -60,6 +61,7 @@ class Rounds(NamedTuple):
     def play(self, run: int, action: Any) -> float:
         """Play the round that `prepare` began, and return its reward."""
         ket = self.kets[run]
+        self.bandits.advance(run, self.horizon - self.left[run])
         setting = _aim(self.bandits, run, action, ket)
         self.last_gaps[run] = setting[0]
         outcome = self.bandits.fire(run, setting)
@@ -107,8 +109,8 @@ class Episodes:
         ket_size = 0 if isinstance(problem.arms, FiniteArms) else problem.dim
         self.task = task
         self.shows_arms = true_or_false("per_arm_info", per_arm_info) and not ket_size
-        self.bandits = Bandits(task, size)
-        self.states = np.zeros((size, *task.state_class.shape), np.complex128)
+        self.bandits = Bandits(task, size, keeps_states=True)
+        self.states = self.bandits.states
         self.begun = np.zeros(size, np.int64)  # how many episodes each run has begun
         self.rounds = Rounds(
             self.bandits.core,
@@ -136,14 +138,13 @@ class Episodes:
         known_options("reset", options, ["state", *other])
         if options.get("state") is None:
             return None
-        return self.task.state_class.admit(options["state"])[None]
+        return self.task.admit_start(options["state"])[None]
 
     def restart(self, runs: np.ndarray, seeds: np.ndarray, states: np.ndarray | None) -> None:
         """Begin new episodes in `runs`, which must rise. Without `states`, the seeds draw them."""
         if states is None:
             states = self.task.source.draw(seeds)
         self.bandits.load(runs, seeds, states)
-        self.states[runs if len(runs) < len(self.states) else slice(None)] = states
         self._restart(self.rounds, runs, self.begun)
 
     def regret_curve(self, run: int) -> np.ndarray:

@@ -229,7 +229,7 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             )
         for run, state in enumerate(self._one_each(listed, "states")):
             if state is not None:
-                states[run] = self.task.state_class.admit(state, f"states[{run}]")
+                states[run] = self.task.admit_start(state, f"states[{run}]")
         return states
 
     def _one_each(self, values: Any, name: str) -> list[Any]:

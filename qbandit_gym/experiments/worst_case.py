@@ -17,7 +17,7 @@ from qbandit_gym.rl.policy import Policy
 from qbandit_gym.rl.protocols import TrainedAcrossStates
 from qbandit_gym.seeds import Salt, child_seeds
 from qbandit_gym.tasks.options import make_task
-from qbandit_gym.tasks.sources import ListedStates
+from qbandit_gym.tasks.sources import ListedStates, Trajectory
 from qbandit_gym.tasks.task import Task
 
 _GENERATIONS = 10
@@ -76,6 +76,8 @@ def worst_case(
         search_runs: Episodes for each of them.
     """
     task = make_task(env, **options)
+    if isinstance(task.source, Trajectory):
+        raise InputError("trajectory= sets every state, so there is none to search. Leave it out.")
     check_runs(task, runs, seed, workers)
     check_runs(task, _PLAY_OFF_FACTOR * whole_number("search_runs", search_runs, 1), seed, workers)
     if one_of("metric", metric, METRICS) == "trace_regret" and not task.has_trace_regret:

@@ -25,7 +25,8 @@ class Reference:
 
     def __init__(self, problem: Problem, state: Any) -> None:
         state = as_state(state, "reference_state", problem.dim)
-        vouched = dataclasses.replace(problem, rank=1 if state.ndim == 1 else problem.dim)
+        rank = 1 if state.ndim == 1 else problem.dim
+        vouched = dataclasses.replace(problem, rank=rank, drift=0.0, jumps=0.0)
         self._bandits = Bandits(Task.declared_by(vouched), 1)
         self._bandits.load(np.zeros(1, np.int64), np.zeros(1, np.uint64), state[None])
 

@@ -50,6 +50,7 @@ def _play_shot_by_shot(state: Any, bandits: Any, record: Record, lanes: int) -> 
                     return
                 for run in runs:
                     action, _ = state.choose(run, played)
+                    bandits.advance(run, played)
                     outcome = bandits.fire(run, bandits.aim(run, action))
                     state.learn(run, action, outcome, 1)
                 played += 1
@@ -65,13 +66,14 @@ def _play_in_batches(state: Any, bandits: Any, record: Record, totals: np.ndarra
         played = checkpoint = 0
         while played < horizon:
             action, shots = state.choose(run, played)
-            setting = bandits.aim(run, action)
             batch_end = played + min(shots, horizon - played)
             totals[:] = 0
             while played < batch_end:
                 if record.stop[0]:
                     return
                 goal = min(batch_end, record.rounds[checkpoint], played + _SHOTS_BETWEEN_CHECKS)
+                goal = min(goal, bandits.advance(run, played))
+                setting = bandits.aim(run, action)
                 for _ in range(played, goal):
                     totals[np.uint64(bandits.fire(run, setting))] += 1
                 played = goal

@@ -1,11 +1,20 @@
 """Check the options of an id, and build its task."""
 
+import operator
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from qbandit_gym.checks import InputError, accepts, known_options, one_of, whole_number
+from qbandit_gym.checks import (
+    InputError,
+    accepts,
+    known_options,
+    one_of,
+    real_number,
+    true_or_false,
+    whole_number,
+)
 from qbandit_gym.problems.arms import Arms
 from qbandit_gym.problems.arms.pauli import MAX_ARMS
 from qbandit_gym.problems.kinds import KINDS, arms_class
@@ -15,8 +24,11 @@ from qbandit_gym.quantum.convert import MAX_KET_DIM, MAX_MATRIX_DIM, as_list
 from qbandit_gym.quantum.states import as_state
 from qbandit_gym.seeds import seed_array
 from qbandit_gym.tasks.ids import Id, find_id
-from qbandit_gym.tasks.sources import DrawnStates, ListedStates, Source, StateClass
+from qbandit_gym.tasks.sources import DrawnStates, ListedStates, Source, StateClass, Trajectory
 from qbandit_gym.tasks.task import MAX_HORIZON, Task, hard_source, task_of
+
+MAX_DRIFT = 0.1
+MAX_TRAJECTORY = 2**23  # times the longest horizon, it fits 63 bits
 
 
 def make_task(env: Any, /, **options: Any) -> Task:
@@ -48,34 +60,36 @@ def _build_task(row: Id, options: Mapping[str, Any]) -> Task:
     horizon = whole_number("horizon", options.get("horizon", 1000), 1, MAX_HORIZON)
     observation = one_of("observation", options.get("observation", "statistics"), OBSERVATIONS)
 
+    rates = _checked_rates(options)
+
     dim = _stated_dim(options, as_kets)
     arms = _given_arms(kind, options, dim)
     dim = arms.dim if arms else dim
     states = _given_states(options, dim)
-    dim = len(next(iter(states.values()))) if states else dim or 2
+    dim = len(next(iter(states.values()))[0]) if states else dim or 2
     _check_dim(dim, as_kets)
     rank = 1 if as_kets else whole_number("rank", options.get("rank", dim), 1, dim)
     arms = arms or _default_arms(kind, options, dim)
     noise = checked_noise(arms, options.get("depolarizing", 0), options.get("readout_error", 0))
-    problem = Problem(arms, horizon, rank, **noise)
+    actual = Problem(arms, horizon, rank, **noise, **rates)
+    is_declared = true_or_false("declare", options.get("declare", True))
+    problem = actual if is_declared else Problem(arms, horizon, rank)
 
     state_class = StateClass(dim, rank, as_kets)
-    admitted = [state_class.admit(state, key) for key, state in states.items()]
-    source: Source = state_class
+    sources = {name: _source(name, options, each, state_class) for name, each in states.items()}
+    jump_source = sources.get("draw_from", state_class)
+    source = sources.get("trajectory") or sources.get("state") or jump_source
     if row.theorem:
         source = hard_source(row, problem)
-    elif _is_function(options.get("draw_from")):
-        source = DrawnStates(options["draw_from"], state_class)
-    elif admitted:
-        source = ListedStates(np.array(admitted))
-    return Task(row, problem, state_class, source, observation)
+    return Task(row, problem, actual, state_class, source, jump_source, observation)
 
 
 def _check_option_names(row: Id, options: Mapping[str, Any]) -> None:
     name, known = row.name, ["horizon", "n_qubits", "dim", "arm_seed", "observation"]
     if listing := arms_class(row.kind).option:
         known += [listing, "n_arms"]
-    general = ["state", "draw_from", "depolarizing", "readout_error", "rank"]
+    general = ["state", "draw_from", "depolarizing", "readout_error"]
+    general += ["drift", "jumps", "trajectory", "declare", "rank"]
     if not row.theorem:
         known += general[:-1] if row.is_pure else general
     elsewhere = {arms_class(kind).option: f"the {kind} ids" for kind in KINDS}
@@ -132,27 +146,73 @@ def _default_arms(kind: type[Arms], options: Mapping[str, Any], dim: int) -> Arm
     return kind.default(dim, count, seed)
 
 
-def _given_states(options: Mapping[str, Any], dim: int | None) -> dict[str, np.ndarray]:
-    """Return the states that the options give, by the names that errors should use."""
-    if "state" in options and "draw_from" in options:
-        raise InputError("state= fixes the hidden state, which clashes with draw_from=. Give one.")
-    given = {"state": options["state"]} if "state" in options else {}
-    if (draw_from := options.get("draw_from")) is not None:
-        if _is_function(draw_from):
-            if not accepts(draw_from, None):
+def _checked_rates(options: Mapping[str, Any]) -> dict[str, float]:
+    """Return the rates of motion, and refuse options that disagree on where the state goes."""
+    rates = {
+        "drift": real_number("drift", options.get("drift", 0), 0, MAX_DRIFT),
+        "jumps": real_number("jumps", options.get("jumps", 0), 0, 1),
+    }
+    if "trajectory" in options:
+        for other in ("state", "draw_from", *rates):
+            if rates.get(other, other in options):
                 raise InputError(
-                    "The function in draw_from must take a NumPy Generator, and draw from it so "
-                    "that seeds work. Write it as lambda rng: ..."
+                    f"trajectory= sets the state of every round, which clashes with {other}=. "
+                    "Give one of them."
                 )
-            # A trial draw tells the dimension, and shows mistakes before the first reset.
-            given = {"The state that draw_from returned": draw_from(np.random.default_rng(0))}
-        else:
-            given = {f"draw_from[{i}]": s for i, s in enumerate(as_list(draw_from, "draw_from"))}
-    states = {}
-    for name, value in given.items():
-        states[name] = as_state(value, name, dim)
-        dim = len(states[name])
+    if "state" in options and "draw_from" in options and "jumps" not in options:
+        raise InputError(
+            "state= fixes the hidden state, which clashes with draw_from=. Give one, or add "
+            "jumps= to start in the first and jump to the second."
+        )
+    return rates
+
+
+def _given_states(options: Mapping[str, Any], dim: int | None) -> dict[str, list[np.ndarray]]:
+    """Return the states that each option gives, all of one dimension."""
+    states: dict[str, list[np.ndarray]] = {}
+    for option in ("state", "draw_from", "trajectory"):
+        if option in options:
+            states[option] = []
+            for i, value in enumerate(_values_in(option, options[option])):
+                states[option].append(as_state(value, _name_of(option, options, i), dim))
+                dim = len(states[option][-1])
     return states
+
+
+def _values_in(option: str, given: Any) -> list[Any]:
+    if option == "state":
+        return [given]
+    if option == "draw_from" and _is_function(given):
+        if not accepts(given, None):
+            raise InputError(
+                "The function in draw_from must take a NumPy Generator, and draw from it so "
+                "that seeds work. Write it as lambda rng: ..."
+            )
+        # A trial draw tells the dimension, and shows mistakes before the first reset.
+        return [given(np.random.default_rng(0))]
+    if option == "trajectory" and operator.length_hint(given) > MAX_TRAJECTORY:
+        raise InputError(
+            f"The trajectory is past the limit of {MAX_TRAJECTORY:,} states. "
+            "Thin it out, as trajectory[::10] does."
+        )
+    return as_list(given, option)
+
+
+def _name_of(option: str, options: Mapping[str, Any], position: int) -> str:
+    """Return what errors call one of an option's states."""
+    if option == "state":
+        return option
+    is_drawn = _is_function(options[option])
+    return "The state that draw_from returned" if is_drawn else f"{option}[{position}]"
+
+
+def _source(
+    option: str, options: Mapping[str, Any], states: list[np.ndarray], state_class: StateClass
+) -> Source:
+    admitted = [state_class.admit(s, _name_of(option, options, i)) for i, s in enumerate(states)]
+    if option == "draw_from" and _is_function(options[option]):
+        return DrawnStates(options[option], state_class)
+    return (Trajectory if option == "trajectory" else ListedStates)(np.array(admitted))
 
 
 def _is_function(value: Any) -> bool:

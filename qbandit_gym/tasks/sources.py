@@ -25,7 +25,7 @@ class Source(ABC):
 
     @abstractmethod
     def draw(self, seeds: np.ndarray) -> np.ndarray:
-        """Return a stack with a state for each seed, or with one state that serves them all."""
+        """Return a stack with the first state for each seed, or with one that serves them all."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,16 @@ class ListedStates(Source):
         if len(self.states) == 1:
             return self.states
         return self.states[(uniforms(seeds, Salt.STATE, 1)[:, 0] * len(self.states)).astype(int)]
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory(Source):
+    """A stack of states that every run passes through, spread evenly over the horizon."""
+
+    states: np.ndarray
+
+    def draw(self, seeds: np.ndarray) -> np.ndarray:
+        return self.states[:1]
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
+
 from qbandit_gym.checks import InputError, whole_number
 from qbandit_gym.problems.problem import Problem, wrappers_of
 from qbandit_gym.tasks.ids import Id
-from qbandit_gym.tasks.sources import Source, StateClass
+from qbandit_gym.tasks.sources import Source, StateClass, Trajectory
 
 MAX_HORIZON = 10**12
 
@@ -27,13 +29,18 @@ class Task:
     """What environments, experiments and bounds work on. Agents never see it.
 
     Attributes:
-        state_class: The states that `problem` allows; `source` draws from among them.
+        problem: What agents are told.
+        actual: The same with all noise and motion, whether or not they are declared.
+        state_class: The states that `problem` allows.
+        source, jump_source: Where a run's first state comes from, and each state after a jump.
     """
 
     id: Id
     problem: Problem
+    actual: Problem
     state_class: StateClass
     source: Source
+    jump_source: Source
     observation: str
 
     @classmethod
@@ -41,7 +48,7 @@ class Task:
         """Return the task that `problem` describes in full: any state of its class may come."""
         row = Id(problem.arms.kind, is_pure=problem.rank == 1)
         states = StateClass(problem.dim, problem.rank, row.is_pure)
-        return cls(row, problem, states, states, "last")
+        return cls(row, problem, problem, states, states, states, "last")
 
     @property
     def name(self) -> str:
@@ -52,18 +59,33 @@ class Task:
     def has_trace_regret(self) -> bool:
         return self.problem.arms.guess_states and self.id.is_pure
 
+    @property
+    def moves(self) -> bool:
+        """Whether the hidden state may change within a run."""
+        return self.actual.change_rate > 0 or isinstance(self.source, Trajectory)
+
+    def admit_start(self, value: Any, name: str = "state") -> np.ndarray:
+        """Return a user's state for one run to start in."""
+        if isinstance(self.source, Trajectory):
+            raise InputError(
+                f"trajectory= sets the state of every round, which clashes with {name}. "
+                "Leave one of them out."
+            )
+        return self.state_class.admit(value, name)
+
     def with_horizon(self, horizon: int) -> "Task":
         """Return the same task for another number of rounds."""
         horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
         problem = dataclasses.replace(self.problem, horizon=horizon)
+        actual = dataclasses.replace(self.actual, horizon=horizon)
         source = hard_source(self.id, problem) if self.id.theorem else self.source
-        return dataclasses.replace(self, problem=problem, source=source)
+        return dataclasses.replace(self, problem=problem, actual=actual, source=source)
 
     def with_observation(self, observation: str) -> "Task":
         return dataclasses.replace(self, observation=observation)
 
     def with_source(self, source: Source) -> "Task":
-        """Return the same problem with other hidden states."""
+        """Return the same problem with other hidden states to start from."""
         return dataclasses.replace(self, id=self.id.general, source=source)
 
 

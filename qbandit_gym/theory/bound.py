@@ -1,5 +1,6 @@
 """A bound with its meaning, and what a bound can be asked about."""
 
+import contextlib
 from typing import Any, Literal, NamedTuple
 
 from qbandit_gym.checks import one_of
@@ -18,8 +19,26 @@ class Bound(NamedTuple):
 
 
 def problem_in(subject: Any) -> Problem:
-    """Return the problem of an environment, a task or a problem."""
-    return subject.problem if isinstance(subject, Task) else problem_of(subject)
+    """Return the problem of an environment, a task or a problem, with any undeclared noise."""
+    task = _task_in(subject)
+    return task.actual if task else problem_of(subject)
+
+
+def is_still(subject: Any) -> bool:
+    """Tell whether the state stays put, as every theorem here assumes."""
+    task = _task_in(subject)
+    return not (task.moves if task else problem_of(subject).change_rate)
+
+
+def _task_in(subject: Any) -> Task | None:
+    if isinstance(subject, Task):
+        return subject
+    problem_of(subject)  # refuses what is no bandit, or is changed by a wrapper
+    inner = getattr(subject, "unwrapped", subject)
+    if hasattr(inner, "get_attr"):  # a vector of Gymnasium's, or of Stable-Baselines3's
+        with contextlib.suppress(AttributeError):  # a lab has no task
+            return inner.get_attr("task")[0]
+    return getattr(inner, "task", None)
 
 
 def has_metric(problem: Problem, metric: str) -> bool:

@@ -16,7 +16,7 @@ from qbandit_gym.tasks.ids import HARD_IDS
 from qbandit_gym.tasks.sources import ListedStates, Source, StateClass
 from qbandit_gym.tasks.task import Task, task_of
 from qbandit_gym.theory import formulas
-from qbandit_gym.theory.bound import Bound, has_metric, problem_in
+from qbandit_gym.theory.bound import Bound, has_metric, is_still, problem_in
 
 _THEOREMS: dict[int, Callable[..., float]] = {
     10: formulas.theorem_10,
@@ -43,7 +43,7 @@ def lower_bounds(env: Any, metric: str = "regret") -> list[Bound]:
     """Return every known floor for `env`. On a Hard id, its theorem comes first.
 
     Hard ids, lists of states (`draw_from=`) and Haar-random states with all rank-1 projectors have
-    floors. They are proved for noiseless measurements, so noise voids them.
+    floors. They are proved for a still state and noiseless measurements, and hold for no other.
     """
     if isinstance(env, Problem):
         raise InputError(
@@ -51,7 +51,7 @@ def lower_bounds(env: Any, metric: str = "regret") -> list[Bound]:
             "Pass the environment, or call minimax_bound(problem) for the worst state."
         )
     task = env if isinstance(env, Task) else task_of(env)
-    if not has_metric(task.problem, metric) or task.problem.is_noisy:
+    if not has_metric(task.problem, metric) or task.actual.is_noisy or task.moves:
         return []
     return [
         Bound(f"lower bound on the average over states ({name})", value, "lower", name)
@@ -65,8 +65,8 @@ def minimax_bound(problem: Any, metric: str = "regret") -> float | None:
 
     It is the highest floor of all families that lie within the class.
     """
-    problem = problem_in(problem)
-    if not has_metric(problem, metric) or problem.is_noisy:
+    problem, moves = problem_in(problem), not is_still(problem)
+    if not has_metric(problem, metric) or problem.is_noisy or moves:
         return None
     sources = _families_within(problem)
     return max((v for source in sources for _, v in _floors(problem, source, metric)), default=None)

@@ -12,13 +12,13 @@ from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.pauli import PauliArms
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.theory import formulas
-from qbandit_gym.theory.bound import has_metric, problem_in
+from qbandit_gym.theory.bound import has_metric, is_still, problem_in
 
 _MAX_ENTRIES_RANKED = 2**20
 
 
 def upper_bound(problem: Any, agent: str, metric: str = "regret") -> float | None:
-    """Return a ceiling on an agent's mean regret that holds in every state, or None.
+    """Return a ceiling on an agent's mean regret that holds in every still state, or None.
 
     Bounds are known for "ucb", "linucb", "phased-elimination" and "pls" with their default
     constants, and for "pls(budget='regret')". They are capped at `trivial_bound`.
@@ -27,14 +27,14 @@ def upper_bound(problem: Any, agent: str, metric: str = "regret") -> float | Non
     >>> round(upper_bound(make_problem("PauliMixed", horizon=100_000), "phased-elimination"), 2)
     38470.75
     """
-    problem = problem_in(problem)
+    problem, moves = problem_in(problem), not is_still(problem)
     if not isinstance(agent, str):
         raise InputError(f"agent must be a name such as 'ucb', not {agent!r}.")
     named = registry.Named.parse(agent)
     name = registry.canonical(named.name)
     if name not in THEOREMS and ":" not in name:
         one_of("agent", name, registry.names())
-    if not has_metric(problem, metric) or name not in THEOREMS:
+    if not has_metric(problem, metric) or name not in THEOREMS or moves:
         return None
     if name == "pls":
         bound = _pls(problem, metric, named.options)

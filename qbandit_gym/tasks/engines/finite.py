@@ -1,0 +1,129 @@
+"""Finite arms: each state is tabulated, and a round is one uniform number and one look-up."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qbandit_gym._compiled import Size, compiled, kernel, size_of
+from qbandit_gym._compiled.random import uniform
+from qbandit_gym.problems.arms.finite import BornRule, FiniteArms
+from qbandit_gym.problems.problem import Problem
+from qbandit_gym.tasks.engines.engine import Moving, Still
+from qbandit_gym.tasks.motion.paths import Path
+
+# Means this close, as a share of the range of rewards, differ by rounding alone and are tied.
+_TIE = 1e-14
+
+
+@compiled
+class FiniteEngine(NamedTuple):
+    table: np.ndarray  # (runs, arms, width): the gap, then cumulative chances of the outcomes
+    width: Size
+    streams: np.ndarray
+    regret: np.ndarray
+    motion: Still | Moving
+
+    def advance(self, run: int, played: int) -> int:
+        return self.motion.advance(self, run, played)
+
+    def aim(self, run: int, action: int) -> tuple[float, Any]:
+        row = self.table[run, np.uint64(action)]
+        return row[0], row
+
+    def fire(self, run: int, setting: tuple[float, Any]) -> int:
+        gap, row = setting
+        self.regret[run] += gap
+        draw = uniform(self.streams, run)
+        outcome = 0
+        for boundary in range(1, size_of(self.width)):
+            outcome += draw >= row[boundary]
+        return outcome
+
+    def trace_regret_of(self, run: int) -> float:
+        return 0.0
+
+
+@compiled
+class Tabulator(NamedTuple):
+    """Turns Born chances into an engine's table, and finds the best arm."""
+
+    noise_scale: float
+    noise_offsets: np.ndarray
+    rewards: np.ndarray
+    sizes: np.ndarray
+    tie: float
+    optimal_values: np.ndarray
+    optimal_arms: np.ndarray
+
+    def fill(self, tables: np.ndarray, width: Size, run: int, born: np.ndarray) -> None:
+        table, rewards, sizes = tables[run], self.rewards, self.sizes
+        origin = rewards[0, 0]  # means are taken from here, so that a large shift costs no digits
+        best = -math.inf
+        for arm in range(len(table)):
+            row = min(arm, len(sizes) - 1)
+            below, mean = 0.0, rewards[row, 0] - origin
+            for outcome in range(1, size_of(width)):
+                offset = self.noise_offsets[row, outcome - 1]
+                chance = self.noise_scale * born[arm, outcome - 1] + offset
+                below = min(below + max(chance, 0.0), 1.0) if outcome < sizes[row] else 1.0
+                table[arm, outcome] = below
+                mean += (1.0 - below) * (rewards[row, outcome] - rewards[row, outcome - 1])
+            table[arm, 0] = mean
+            best = max(best, mean)
+        first_best = 0
+        for arm in range(len(table) - 1, -1, -1):
+            gap = best - table[arm, 0]
+            table[arm, 0] = gap if gap > self.tie else 0.0
+            first_best = first_best if gap > self.tie else arm
+        self.optimal_values[run], self.optimal_arms[run] = best + origin, first_best
+
+
+@compiled
+class _TableFollower(NamedTuple):
+    rule: BornRule
+    born: np.ndarray  # room for its chances
+    tabulator: Tabulator
+
+    def follow(self, engine: Any, run: int, state: np.ndarray, top: Any, is_new: bool) -> None:
+        self.rule.write_chances(state, self.born)
+        self.tabulator.fill(engine.table, engine.width, run, self.born)
+
+
+@kernel(nogil=True)
+def _tabulate(
+    tabulator: Tabulator, tables: np.ndarray, width: Size, runs: np.ndarray, chances: np.ndarray
+) -> None:
+    for i in range(len(runs)):
+        tabulator.fill(tables, width, runs[i], chances[min(i, len(chances) - 1)])
+
+
+class FiniteLoader:
+    """Makes an engine, and loads states into it."""
+
+    def __init__(self, problem: Problem, states: np.ndarray, path: Path | None) -> None:
+        assert isinstance(problem.arms, FiniteArms)
+        self._arms = arms = problem.arms
+        outcomes, runs = arms.outcome_table, len(states)
+        self.optimal_values, self.optimal_actions = np.zeros(runs), arms.empty_actions(runs)
+        self._tabulator = Tabulator(
+            problem.noise_scale,
+            problem.noise_offsets,
+            outcomes.rewards,
+            outcomes.sizes,
+            _TIE * outcomes.half_range,
+            self.optimal_values,
+            self.optimal_actions,
+        )
+        table = np.zeros((runs, arms.n_arms, outcomes.rewards.shape[1]))
+        motion: Still | Moving = Still()
+        if path is not None:
+            born = np.zeros((arms.n_arms, table.shape[2] - 1))
+            follower = _TableFollower(arms.new_born_rule(), born, self._tabulator)
+            motion = Moving(states, np.zeros((runs, 0), np.complex128), path, follower)
+        streams, regret = np.zeros(runs, np.uint64), np.zeros(runs)
+        self.engine = FiniteEngine(table, outcomes.width, streams, regret, motion)
+
+    def load(self, runs: np.ndarray, states: np.ndarray) -> None:
+        engine = self.engine
+        _tabulate(self._tabulator, engine.table, engine.width, runs, self._arms.chances(states))

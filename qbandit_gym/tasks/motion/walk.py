@@ -1,0 +1,141 @@
+"""A random unitary walk with no preferred direction.
+
+On average a tick shrinks the Bloch vector of any state by the same factor. A ket turns by a fixed
+angle towards a random orthogonal ket, in O(dim). A density matrix is conjugated with
+I + (exp(iφ) - 1)|v⟩⟨v| for random kets v, in O(dim²) each.
+"""
+
+import cmath
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qbandit_gym._compiled import Size, by_ndim, by_size, compiled, fixed_if, size_of
+from qbandit_gym._compiled.random import bits, normal, uniform
+
+NEVER = 2**62  # a round past any horizon
+# A tick of this many rounds over √drift loses a twentieth of what the best tracker must.
+_TICK = 0.05
+# Evenly spaced phases have the moments of a uniform one, up to the 255th.
+_PHASES = np.exp(2j * np.pi * np.arange(256) / 256)
+
+
+@compiled
+def write_gaussian(streams: np.ndarray, run: int, out: np.ndarray) -> float:
+    """Fill a complex vector with normal numbers, and return its squared length."""
+    square = 0.0
+    for i in range(len(out)):
+        real, imag = normal(streams, run), normal(streams, run)
+        out[i] = complex(real, imag)
+        square += real * real + imag * imag
+    return square
+
+
+@compiled
+def _phase(streams: np.ndarray, run: int) -> complex:
+    return _PHASES[bits(streams, run) & np.uint64(255)]
+
+
+@compiled
+def _times(factor: float, z: complex) -> complex:
+    return complex(factor * z.real, factor * z.imag)  # Numba would make the factor complex first
+
+
+@compiled
+def _dot(bra: np.ndarray, ket: np.ndarray, dim: int) -> complex:
+    total = 0j
+    for i in range(dim):
+        total += bra[i].conjugate() * ket[i]
+    return total
+
+
+def _turn_qubit(dim: Size, walk: Any, streams: np.ndarray, run: int, ket: np.ndarray) -> None:
+    up, down = ket[0], ket[1]
+    # One step of Newton's method keeps rounding from adding up in the length.
+    scale = 1.5 - 0.5 * (up.real**2 + up.imag**2 + down.real**2 + down.imag**2)
+    stay, leave = scale * walk.step.real, _times(scale * walk.step.imag, _phase(streams, run))
+    ket[0] = _times(stay, up) - leave * down.conjugate()
+    ket[1] = _times(stay, down) + leave * up.conjugate()
+
+
+def _turn_any_ket(dim: Size, walk: Any, streams: np.ndarray, run: int, ket: np.ndarray) -> None:
+    away = walk.work[0]
+    write_gaussian(streams, run, away)
+    along = _dot(ket, away, len(ket))
+    for i in range(len(ket)):
+        away[i] -= along * ket[i]
+    stay = walk.step.real / math.sqrt(_dot(ket, ket, len(ket)).real)
+    leave = walk.step.imag / math.sqrt(_dot(away, away, len(ket)).real)
+    for i in range(len(ket)):
+        ket[i] = _times(stay, ket[i]) + _times(leave, away[i])
+
+
+def _qubit_axis(dim: Size, streams: np.ndarray, run: int, out: np.ndarray) -> float:
+    height = uniform(streams, run)
+    out[0], out[1] = 1.0 - height, _times(math.sqrt(height * (1.0 - height)), _phase(streams, run))
+    return 1.0 - height
+
+
+def _any_axis(dim: Size, streams: np.ndarray, run: int, out: np.ndarray) -> float:
+    return write_gaussian(streams, run, out)
+
+
+_turn_by_size = by_size(fixed=_turn_qubit, free=_turn_any_ket)
+# Writes a ket of random direction, and returns its squared length.
+_write_axis = by_size(fixed=_qubit_axis, free=_any_axis)
+
+
+def _turn_ket(state: np.ndarray, carried: Any, walk: Any, streams: np.ndarray, run: int) -> None:
+    _turn_by_size(walk.dim, walk, streams, run, state)
+
+
+def _turn_matrix(state: np.ndarray, carried: Any, walk: Any, streams: np.ndarray, run: int) -> None:
+    dim, axis, partner = size_of(walk.dim), walk.work[0], walk.work[1]
+    for _ in range(walk.turns):
+        # With U = I + c·vv†, UρU† is ρ + vy† + yv† for y = c*·ρv + ½|c|²(v†ρv)·v.
+        c = _times(1.0 / _write_axis(walk.dim, streams, run, axis), walk.step)
+        for i in range(dim):
+            partner[i] = _dot(axis, state[:, i], dim).conjugate()
+        weight = 0.5 * (c.real**2 + c.imag**2) * _dot(axis, partner, dim).real
+        for i in range(dim):
+            partner[i] = c.conjugate() * partner[i] + _times(weight, axis[i])
+        for i in range(dim):
+            state[i, i] += 2.0 * (axis[i] * partner[i].conjugate()).real
+            for j in range(i):
+                state[i, j] += axis[i] * partner[j].conjugate() + partner[i] * axis[j].conjugate()
+                state[j, i] = state[i, j].conjugate()
+        if len(carried):
+            shift = c * _dot(axis, carried, dim)
+            for i in range(dim):
+                carried[i] += shift * axis[i]
+
+
+_turn = by_ndim(vector=_turn_ket, matrix=_turn_matrix)
+
+
+@compiled
+class Walk(NamedTuple):
+    tick: int  # rounds from one turn to the next
+    step: complex  # for kets exp(i·angle), for matrices exp(iφ) - 1
+    turns: int  # how many of them a matrix needs in a tick
+    dim: Size
+    work: np.ndarray  # (2, dim)
+
+    def turn(self, streams: np.ndarray, run: int, state: np.ndarray, carried: np.ndarray) -> None:
+        """Move `state` by one tick. If it is a matrix, the ket `carried` turns with it."""
+        _turn(state, carried, self, streams, run)
+
+
+def new_walk(drift: float, dim: int, as_kets: bool) -> Walk:
+    """Return the walk in which a pure state loses the fidelity `drift` in a round."""
+    tick = max(1, int(min(_TICK / math.sqrt(drift), NEVER))) if drift else NEVER
+    log_shrink = tick * math.log1p(-drift * dim / (dim - 1))
+    if as_kets:
+        loss = -math.expm1(log_shrink) * (dim - 1) / dim
+        step, turns = complex(math.sqrt(1 - loss), math.sqrt(loss)), 1
+    else:  # one conjugation shrinks by 1 - 4·sin²(φ/2) / (dim + 1)
+        turns = max(1, math.ceil(-log_shrink * (dim + 1) / 4))
+        sine = math.sqrt(-math.expm1(log_shrink / turns) * (dim + 1) / 4)
+        step = 2j * sine * cmath.exp(1j * math.asin(sine))
+    return Walk(tick, step, turns, fixed_if(dim, 2), np.zeros((2, dim), np.complex128))
