@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from qbandit_gym.experiments.simulation import simulate
     from qbandit_gym.experiments.worst_case import worst_case
     from qbandit_gym.quantum.states import bloch_state
+    from qbandit_gym.reports import report
     from qbandit_gym.rl.policy import Policy
-    from qbandit_gym.sweeps import load, report, sweep
+    from qbandit_gym.sweeps import load, sweep
     from qbandit_gym.tasks.options import make_problem
 
 __version__ = "0.1.0"

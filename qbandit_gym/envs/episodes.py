@@ -10,7 +10,6 @@ import numpy as np
 from qbandit_gym._compiled import by_ndim, compiled, kernel, size_of
 from qbandit_gym._compiled.hints import prefetch
 from qbandit_gym.checks import InputError, known_options, require_memory, true_or_false
-from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import write_ket
 from qbandit_gym.problems.observations import (
     Observer,
@@ -106,7 +105,7 @@ class Episodes:
             f"{size:,} environments of this size",
             "Use fewer environments, fewer arms or observation='last'.",
         )
-        ket_size = 0 if isinstance(problem.arms, FiniteArms) else problem.dim
+        ket_size = 0 if problem.arms.n_arms else problem.dim
         self.task = task
         self.shows_arms = true_or_false("per_arm_info", per_arm_info) and not ket_size
         self.bandits = Bandits(task, size, keeps_states=True)
@@ -122,7 +121,7 @@ class Episodes:
             np.zeros(size),
             problem.horizon,
         )
-        core = self.rounds.bandits
+        core: Any = self.rounds.bandits
         self.shown = {"gap": self.rounds.last_gaps, "regret": core.regret}
         if task.has_trace_regret:
             self.shown["trace_regret"] = core.trace_regret
@@ -156,8 +155,11 @@ class Episodes:
 
     def per_arm_info(self, runs: int | slice) -> dict[str, np.ndarray]:
         """Return fresh arrays of each finite arm's gap and pulls, in one run or several."""
-        gaps = self.rounds.bandits.table[runs, :, 0].copy()
-        return {"gaps": gaps, "counts": pulls_of(self.rounds.observer, runs)}
+        return {"gaps": self.gaps(runs), "counts": pulls_of(self.rounds.observer, runs)}
+
+    def gaps(self, runs: int | slice) -> np.ndarray:
+        engine: Any = self.bandits.core
+        return engine.table[runs, :, 0].copy()
 
     @functools.cached_property
     def _restart(self) -> Callable[..., None]:

@@ -9,16 +9,15 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from qbandit_gym._compiled import by_ndim, kernel
-from qbandit_gym.checks import UnknownOption, one_of, whole_number
+from qbandit_gym.checks import UnknownOption, whole_number
 from qbandit_gym.envs.episodes import Episodes, Rounds, prepare
-from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.envs.rendering import METADATA, checked_render_mode
 from qbandit_gym.problems.arms.rank1 import FLOAT32
 from qbandit_gym.problems.observations import observation_slices, observation_space
 from qbandit_gym.seeds import seed_array
 from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
 
-METADATA = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 30}
 _FIRST = np.zeros(1, np.int64)
 _INTEGERS = (int, np.int64, np.int32)
 
@@ -68,7 +67,7 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
         self.observation_slices = observation_slices(problem, self.task.observation)
         self.observation_space = observation_space(self.observation_slices)
         self.action_space = problem.arms.make_space()
-        self._n_arms = problem.arms.n_arms if isinstance(problem.arms, FiniteArms) else 0
+        self._n_arms = problem.arms.n_arms
         self._has_extras = self._episodes.shows_arms or render_mode == "human"
         self._left = 0
         self._started = False
@@ -76,7 +75,7 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
 
     @property
     def hidden_state(self) -> np.ndarray:
-        """A copy of this episode's ket or density matrix. It is for evaluation, not for agents."""
+        """A copy of the state that the last round measured. It is for evaluation, not agents."""
         self._require_reset()
         return self._episodes.states[0].copy()
 
@@ -185,7 +184,3 @@ def checked_task(name: str | Task, options: dict[str, Any]) -> Task:
     except UnknownOption as error:  # TorchRL tries options out, and looks for Python's own words
         words = f"Got an unexpected keyword argument {error.option!r}"
         raise UnknownOption(f"{words}: {error}") from None
-
-
-def checked_render_mode(mode: str | None) -> str | None:
-    return None if mode is None else one_of("render_mode", mode, METADATA["render_modes"])  # type: ignore[arg-type]

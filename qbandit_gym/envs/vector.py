@@ -11,7 +11,8 @@ from gymnasium.vector.utils import batch_space
 
 from qbandit_gym.checks import InputError, one_of, whole_number
 from qbandit_gym.envs.episodes import Episodes
-from qbandit_gym.envs.single import METADATA, checked_render_mode, checked_task
+from qbandit_gym.envs.rendering import METADATA, checked_render_mode
+from qbandit_gym.envs.single import checked_task
 from qbandit_gym.envs.vector_kernels import TOP_BIT, action_bounds, advance_seeds, step_all
 from qbandit_gym.problems.observations import observation_slices, observation_space
 from qbandit_gym.seeds import Salt, child_seeds, seed_array

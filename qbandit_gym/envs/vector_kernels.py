@@ -7,7 +7,7 @@ import numpy as np
 from qbandit_gym._compiled import kernel
 from qbandit_gym._compiled.random import stream_key
 from qbandit_gym.envs.episodes import Rounds, prepare
-from qbandit_gym.problems.arms import Arms, FiniteArms
+from qbandit_gym.problems.arms import Arms
 from qbandit_gym.seeds import Salt
 
 # Set in every seed that a vector environment derives, and in none that `simulate` evaluates on.
@@ -19,7 +19,7 @@ _LOOK_AHEAD = 48  # runs, which take longer to play than a fetch from memory doe
 def action_bounds(arms: Arms) -> tuple[float, float]:
     """Return the least and the greatest number that a valid action may hold."""
     largest = float(np.finfo(np.float32).max)
-    return (0.0, arms.n_arms - 1.0) if isinstance(arms, FiniteArms) else (-largest, largest)
+    return (0.0, arms.n_arms - 1.0) if arms.n_arms else (-largest, largest)
 
 
 @kernel

@@ -7,21 +7,29 @@ import numpy as np
 from gymnasium import spaces
 
 from qbandit_gym._compiled import Size, by_ndim, compiled, fixed_if, size_of
-from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import write_action
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.quantum.basis import write_coordinates
+from qbandit_gym.problems.statistics import (
+    ArmPulls,
+    ArmStatistics,
+    FadingArmStatistics,
+    LeastSquares,
+    NoStatistics,
+    RunningKet,
+)
 
 OBSERVATIONS = ("statistics", "last")
 # Least squares costs dim⁴ a round. Beyond this, Rank1 shows one running ket instead.
 MAX_LEAST_SQUARES_DIM = 8
+# Statistics fade once in this many rounds over √rate, which raises a variance by about a third.
+_FADING_PERIOD = 0.25
 _SIGNS = np.array([-1.0, 1.0], np.float32)
 
 
 def observation_slices(problem: Problem, observation: str) -> dict[str, slice]:
     """Return where each named part of an observation lies."""
     arms, dim = problem.arms, problem.dim
-    if isinstance(arms, FiniteArms):
+    if arms.n_arms:
         action, estimate, uncertainty = max(1, (arms.n_arms - 1).bit_length()), *[arms.n_arms] * 2
     elif dim <= MAX_LEAST_SQUARES_DIM:
         action, estimate, uncertainty = 2 * dim, dim**2 - 1, dim**2 - 1
@@ -59,121 +67,35 @@ _show_action = by_ndim(scalar=_show_arm, vector=_show_ket)
 
 
 @compiled
-class NoStatistics(NamedTuple):
+class Remembering(NamedTuple):
+    """What a problem that declares no motion does between rounds: nothing."""
+
     unused: int = 0
 
-    def clear(self, run: int, out: np.ndarray) -> None:
+    def clear(self, run: int) -> None:
         pass
 
-    def add(self, run: int, action: Any, ket: np.ndarray, value: float, out: np.ndarray) -> None:
+    def after_round(self, statistics: Any, run: int, out: np.ndarray) -> None:
         pass
 
 
 @compiled
-class ArmPulls(NamedTuple):
-    """Shows nothing, and counts pulls for info and rendering."""
+class Forgetting(NamedTuple):
+    """Every `period` rounds, let the statistics fade as far as the state may have moved."""
 
-    tallies: np.ndarray  # (runs, arms, 1)
+    waits: np.ndarray  # rounds until the next time, in each run
+    period: int
+    shrink: float
+    doubt: float
 
-    def clear(self, run: int, out: np.ndarray) -> None:
-        self.tallies[run] = 0.0
+    def clear(self, run: int) -> None:
+        self.waits[run] = self.period
 
-    def add(self, run: int, action: Any, ket: np.ndarray, value: float, out: np.ndarray) -> None:
-        self.tallies[run, action, 0] += 1.0
-
-
-@compiled
-class ArmStatistics(NamedTuple):
-    """For each arm, total / (1 + pulls) and 1 / √(1 + pulls)."""
-
-    tallies: np.ndarray  # (runs, arms, 2): pulls, total
-
-    def clear(self, run: int, out: np.ndarray) -> None:
-        n_arms = self.tallies.shape[1]
-        for arm in range(n_arms):
-            self.tallies[run, arm, 0] = self.tallies[run, arm, 1] = 0.0
-            out[n_arms + arm] = 1.0
-
-    def add(self, run: int, action: Any, ket: np.ndarray, value: float, out: np.ndarray) -> None:
-        arm = np.uint64(action)
-        tally = self.tallies[run, arm]
-        pulls, total = tally[0] + 1.0, tally[1] + value
-        tally[0], tally[1] = pulls, total
-        share = 1.0 / (1.0 + pulls)
-        out[arm] = total * share
-        out[np.uint64(self.tallies.shape[1]) + arm] = math.sqrt(np.float32(share))
-
-
-@compiled
-class LeastSquares(NamedTuple):
-    """The ridge estimate of the state's Bloch vector, and the uncertainty of each component."""
-
-    estimates: np.ndarray  # (runs, dim² - 1)
-    covariances: np.ndarray  # (runs, dim² - 1, dim² - 1)
-    work: np.ndarray  # (2, dim²)
-    dim: Size
-
-    def clear(self, run: int, out: np.ndarray) -> None:
-        size = size_of(self.dim) ** 2 - 1
-        for i in range(size):
-            self.estimates[run, i] = 0.0
-            out[size + i] = 1.0
-            for j in range(size):
-                self.covariances[run, i, j] = i == j
-
-    def add(self, run: int, action: Any, ket: np.ndarray, value: float, out: np.ndarray) -> None:
-        dim = size_of(self.dim)
-        size, stretch = dim * dim - 1, dim / (dim - 1)
-        estimate, covariance = self.estimates[run], self.covariances[run]
-        write_coordinates(ket, dim, self.work[0])
-        direction, gain = self.work[0, 1:], self.work[1]
-        # With Bloch vectors of length 1 for pure states, the reward's mean is
-        # 1/dim + direction · estimate / stretch.
-        surprise, spread = (0.5 + 0.5 * value - 1.0 / dim) * stretch, 1.0
-        for i in range(size):
-            direction[i] *= math.sqrt(stretch)
-        for i in range(size):
-            total = 0.0
-            for j in range(size):
-                total += covariance[i, j] * direction[j]
-            gain[i] = total
-            spread += total * direction[i]
-            surprise -= estimate[i] * direction[i]
-        weight = 1.0 / spread
-        for i in range(size):
-            estimate[i] += gain[i] * weight * surprise
-            for j in range(size):
-                covariance[i, j] -= gain[i] * gain[j] * weight
-            out[i] = min(max(estimate[i], -1.0), 1.0)
-            out[size + i] = math.sqrt(np.float32(max(covariance[i, i], 0.0)))
-
-
-@compiled
-class RunningKet(NamedTuple):
-    """The mean of the kets that paid 1, each turned into phase with it, and 1 / √(1 + hits)."""
-
-    totals: np.ndarray  # (runs, dim)
-    hits: np.ndarray
-
-    def clear(self, run: int, out: np.ndarray) -> None:
-        self.totals[run, :] = 0.0
-        self.hits[run] = 0.0
-        out[-1] = 1.0
-
-    def add(self, run: int, action: Any, ket: np.ndarray, value: float, out: np.ndarray) -> None:
-        if value < 0.0:
-            return
-        total, dim = self.totals[run], len(ket)
-        amplitude = 0j
-        for i in range(dim):
-            amplitude += ket[i].conjugate() * total[i]
-        phase = amplitude * (1.0 / abs(amplitude)) if amplitude != 0.0 else 1.0
-        self.hits[run] += 1.0
-        share = 1.0 / (1.0 + self.hits[run])
-        for i in range(dim):
-            total[i] += phase * ket[i]
-            out[i], out[dim + i] = total[i].real * share, total[i].imag * share
-        out[-1] = math.sqrt(share)
+    def after_round(self, statistics: Any, run: int, out: np.ndarray) -> None:
+        self.waits[run] -= 1
+        if self.waits[run] == 0:
+            self.waits[run] = self.period
+            statistics.fade(run, self.shrink, self.doubt, out)
 
 
 @compiled
@@ -183,12 +105,14 @@ class Observer(NamedTuple):
     rows: np.ndarray
     action_size: Size
     statistics: Any
+    memory: Remembering | Forgetting
 
     def clear(self, run: int) -> None:
         row, size = self.rows[run], size_of(self.action_size)
         row[:] = 0.0
         row[size + 1] = 1.0
         self.statistics.clear(run, row[size + 2 :])
+        self.memory.clear(run)
 
     def record(self, run: int, action: Any, ket: Any, value: float, time_left: float) -> None:
         """Take in a round: a Rank1 action's unit `ket`, and the reward scaled to [-1, 1]."""
@@ -196,6 +120,7 @@ class Observer(NamedTuple):
         _show_action(action, size, ket, row)
         row[size], row[size + 1] = value, time_left
         self.statistics.add(run, action, ket, value, row[size + 2 :])
+        self.memory.after_round(self.statistics, run, row[size + 2 :])
 
 
 def pulls_of(observer: Observer, runs: Any) -> np.ndarray:
@@ -206,30 +131,42 @@ def pulls_of(observer: Observer, runs: Any) -> np.ndarray:
 def observer_bytes_per_run(problem: Problem, observation: str) -> int:
     """Return about how much memory `make_observer` takes for each run."""
     size = observation_size(observation_slices(problem, observation))
-    is_dense = not isinstance(problem.arms, FiniteArms) and problem.dim <= MAX_LEAST_SQUARES_DIM
-    return 16 * size + 2 * size**2 * is_dense
+    is_dense = not problem.arms.n_arms and problem.dim <= MAX_LEAST_SQUARES_DIM
+    return 20 * size + 2 * size**2 * is_dense
 
 
 def make_observer(problem: Problem, observation: str, runs: int) -> Observer:
     """Return an observer for `runs` runs, each to be cleared before its first round."""
-    arms, dim = problem.arms, problem.dim
     slices = observation_slices(problem, observation)
-    statistics: Any
-    if isinstance(arms, FiniteArms):
-        kind, width = (ArmPulls, 1) if observation == "last" else (ArmStatistics, 2)
-        statistics = kind(np.zeros((runs, arms.n_arms, width)))
-    elif observation == "last":
-        statistics = NoStatistics()
-    elif dim <= MAX_LEAST_SQUARES_DIM:
-        size = dim**2 - 1
-        statistics = LeastSquares(
-            np.zeros((runs, size)),
-            np.zeros((runs, size, size)),
-            np.zeros((2, dim**2)),
-            fixed_if(dim, 2),
-        )
-    else:
-        statistics = RunningKet(np.zeros((runs, dim), np.complex128), np.zeros(runs))
     rows = np.zeros((runs, observation_size(slices)), np.float32)
     size = slices["last_action"].stop
-    return Observer(rows, size if isinstance(arms, FiniteArms) else fixed_if(size, 4), statistics)
+    forgets = observation == "statistics" and problem.change_rate > 0
+    return Observer(
+        rows,
+        size if problem.arms.n_arms else fixed_if(size, 4),
+        _new_statistics(problem, observation, runs),
+        _new_forgetting(problem, runs) if forgets else Remembering(),
+    )
+
+
+def _new_statistics(problem: Problem, observation: str, runs: int) -> Any:
+    n_arms, dim = problem.arms.n_arms, problem.dim
+    if observation == "last":
+        return ArmPulls(np.zeros((runs, n_arms, 1))) if n_arms else NoStatistics()
+    if n_arms:
+        kind, width = (FadingArmStatistics, 3) if problem.change_rate else (ArmStatistics, 2)
+        return kind(np.zeros((runs, n_arms, width)))
+    if dim > MAX_LEAST_SQUARES_DIM:
+        return RunningKet(np.zeros((runs, dim), np.complex128), np.zeros(runs))
+    size = dim**2 - 1
+    estimates, covariances = np.zeros((runs, size)), np.zeros((runs, size, size))
+    return LeastSquares(estimates, covariances, np.zeros((2, dim**2)), fixed_if(dim, 2))
+
+
+def _new_forgetting(problem: Problem, runs: int) -> Forgetting:
+    rate = problem.change_rate
+    period = math.ceil(min(_FADING_PERIOD / math.sqrt(rate), 2**62))
+    shrink = math.exp(period * math.log1p(-rate)) if rate < 1 else 0.0
+    # In a larger space each mean moves less, and so is worth remembering for longer.
+    doubt = (1 - shrink**2) / (problem.dim - 1)
+    return Forgetting(np.zeros(runs, np.int64), period, shrink, doubt)

@@ -23,7 +23,6 @@ from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.observations import observation_size, observation_slices
 from qbandit_gym.problems.problem import Problem, problem_of
 from qbandit_gym.rl.policy import Policy
-from qbandit_gym.tasks.sources import ListedStates
 from qbandit_gym.tasks.task import MAX_HORIZON, Task
 
 MAX_OBSERVATION_SIZE = 2**13
@@ -142,7 +141,9 @@ class TrainedAcrossStates(Learner):
         if train_horizon is None:
             arms = self.problem.arms
             unknowns = arms.n_arms or arms.feature_dim
-            train_horizon = min(self.problem.horizon, max(100, 10 * unknowns))
+            rate = self.problem.change_rate  # a tracker remembers about 1/√rate rounds
+            settled = 10 * max(10, unknowns, int(rate**-0.5) if rate else 0)
+            train_horizon = min(self.problem.horizon, settled)
         self.train_horizon = whole_number("train_horizon", train_horizon, 1, MAX_HORIZON)
         if n_envs is None:  # a small budget goes to a few whole episodes, not to many beginnings
             n_envs = min(max(self.steps // (8 * self.train_horizon), 8), self.default_envs)
@@ -158,11 +159,13 @@ class TrainedAcrossStates(Learner):
         """Return the model for an experiment. It is kept until it needs other training."""
         from qbandit_gym.rl.training import train_across_states
 
-        is_fixed = isinstance(task.source, ListedStates) and len(task.source.states) == 1
-        source = task.state_class if self.train_on == "class" or is_fixed else task.source
-        key = (task.problem, task.observation, source, seed)
+        if self.train_on == "class":
+            task = Task.declared_by(task.problem).with_observation(task.observation)
+        elif task.source.is_fixed:
+            task = task.with_source(task.state_class)
+        key = (task.problem, task.observation, task.source, seed)
         if self._trained[0] != key:
-            lessons = task.with_source(source).with_horizon(self.train_horizon)
+            lessons = task.with_horizon(self.train_horizon)
             with tqdm(
                 desc=f"training {self.name}",
                 unit=" steps",

@@ -23,6 +23,11 @@ from qbandit_gym.seeds import Salt
 class Source(ABC):
     """A law of hidden states. The state for a seed depends on that seed alone."""
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether every run meets the same states."""
+        return False
+
     @abstractmethod
     def draw(self, seeds: np.ndarray) -> np.ndarray:
         """Return a stack with the first state for each seed, or with one that serves them all."""
@@ -69,8 +74,12 @@ class ListedStates(Source):
 
     states: np.ndarray
 
+    @property
+    def is_fixed(self) -> bool:
+        return len(self.states) == 1
+
     def draw(self, seeds: np.ndarray) -> np.ndarray:
-        if len(self.states) == 1:
+        if self.is_fixed:
             return self.states
         return self.states[(uniforms(seeds, Salt.STATE, 1)[:, 0] * len(self.states)).astype(int)]
 
@@ -80,6 +89,7 @@ class Trajectory(Source):
     """A stack of states that every run passes through, spread evenly over the horizon."""
 
     states: np.ndarray
+    is_fixed = True
 
     def draw(self, seeds: np.ndarray) -> np.ndarray:
         return self.states[:1]

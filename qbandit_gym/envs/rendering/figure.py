@@ -12,8 +12,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from qbandit_gym.envs.rendering import METADATA
 from qbandit_gym.envs.rendering.scenes import ArmsScene, BlochScene, KetScene, Scene, WeightsScene
-from qbandit_gym.envs.single import METADATA
 
 WIDTH, HEIGHT, _DPI = 896, 416, 100  # multiples of 16, which video encoders like
 _SIZE = (WIDTH / _DPI, HEIGHT / _DPI)
@@ -123,6 +123,7 @@ class _Sphere:
         self._far, self._near = (
             axes.plot([], [], ".", color=_PLAYED, alpha=alpha)[0] for alpha in (0.15, 0.5)
         )
+        (self._path,) = axes.plot([], [], color=_HIDDEN, alpha=0.4, linewidth=0.8)
         self._hidden, self._last = (
             axes.plot([], [], f"-{marker}", color=color, markevery=[1], label=label)[0]
             for marker, color, label in (
@@ -130,13 +131,14 @@ class _Sphere:
                 ("o", _PLAYED, "last action"),
             )
         )
-        self.moving = [self._far, self._near, self._hidden, self._last]
+        self.moving = [self._path, self._far, self._near, self._hidden, self._last]
         _legend(figure, [self._last, self._hidden])
 
     def update(self, scene: BlochScene) -> None:
         points = self._camera @ np.reshape(scene.trail, (-1, 3)).T
         self._far.set_data(points[:2, points[2] < 0])
         self._near.set_data(points[:2, points[2] >= 0])
+        self._path.set_data(self._camera[:2] @ np.reshape(scene.path, (-1, 3)).T)
         self._point(self._hidden, scene.hidden)
         self._point(self._last, scene.trail[-1] if scene.trail else np.full(3, np.nan))
 
@@ -235,7 +237,7 @@ class Window:
         if self._is_on_screen:
             self._figure.canvas.draw()  # draw_idle would leave the last step unshown
             self._figure.canvas.flush_events()
-            due = self._shown_at + 1 / METADATA["render_fps"]  # type: ignore[operator]
+            due = self._shown_at + 1 / METADATA["render_fps"]
             self._figure.canvas.start_event_loop(max(due - time.monotonic(), 1e-3))
             self._shown_at = time.monotonic()
 

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from qbandit_gym.envs.episodes import Episodes
-from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.observations import pulls_of
 from qbandit_gym.quantum.born import overlaps
 from qbandit_gym.quantum.states import bloch_vector
 
 MAX_COLUMNS = 20
-TRAIL_LENGTH = 60
+TRAIL_LENGTH, PATH_LENGTH = 60, 300  # frames
 
 
 class Scene:
@@ -21,10 +20,11 @@ class Scene:
 
     def __init__(self, episodes: Episodes, run: int) -> None:
         self._episodes, self._run = episodes, run
-        self.problem = episodes.task.problem
-        self.title = f"{episodes.task.name}, horizon {self.problem.horizon:,}"
-        self.best_mean = float(episodes.bandits.optimal_values[run])
-        self.played, self.regret = -1, 0.0
+        self.problem = problem = episodes.task.actual
+        rates = {"drift": problem.drift, "jumps": problem.jumps}
+        motion = "".join(f", {name} {rate:.3g}" for name, rate in rates.items() if rate)
+        self.title = f"{episodes.task.name}, horizon {problem.horizon:,}{motion}"
+        self.played, self.regret, self.best_mean = -1, 0.0, 0.0
 
     @property
     def progress(self) -> str:
@@ -39,8 +39,14 @@ class Scene:
         played = self.problem.horizon - int(rounds.left[self._run])
         if played == self.played:
             return
+        if self.played < 0 or self._episodes.task.moves:
+            self.best_mean = float(self._episodes.bandits.optimal_values[self._run])
+            self._read_state()
         self.played, self.regret = played, float(rounds.bandits.regret[self._run])
         self._read_actions()
+
+    def _read_state(self) -> None:
+        raise NotImplementedError
 
     def _read_actions(self) -> None:
         raise NotImplementedError
@@ -53,10 +59,9 @@ class ArmsScene(Scene):
         means, pulls: The best mean in each column, and the pulls of all its arms.
     """
 
-    def __init__(self, episodes: Episodes, run: int) -> None:
-        super().__init__(episodes, run)
+    def _read_state(self) -> None:
         arms: Any = self.problem.arms
-        gaps = episodes.rounds.bandits.table[run, :, 0]
+        gaps = self._episodes.gaps(self._run)
         self.is_grouped = arms.n_arms > MAX_COLUMNS
         if self.is_grouped:
             # Groups widen down the ranking, so the arms that matter most stay apart.
@@ -105,16 +110,20 @@ class KetScene(Scene):
             self.last_mean = problem.noise_scale * chance + problem.noise_offsets[0, 1]
 
     def _decode(self, action: np.ndarray) -> np.ndarray:
-        return self.problem.arms.decode(action)  # type: ignore[attr-defined]
+        return self.problem.arms.ket(action)
 
 
 class BlochScene(KetScene):
-    """A qubit: the Bloch vectors of the hidden state and of the latest actions seen."""
+    """A qubit: Bloch vectors of the hidden state's `path` and the actions' `trail`, as seen."""
 
     def __init__(self, episodes: Episodes, run: int) -> None:
         super().__init__(episodes, run)
-        self.hidden = bloch_vector(episodes.states[run])
+        self.path: deque[np.ndarray] = deque(maxlen=PATH_LENGTH)
         self.trail: deque[np.ndarray] = deque(maxlen=TRAIL_LENGTH)
+
+    def _read_state(self) -> None:
+        self.hidden = bloch_vector(self._episodes.states[self._run])
+        self.path.append(self.hidden)
 
     def _read_actions(self) -> None:
         super()._read_actions()
@@ -125,9 +134,8 @@ class BlochScene(KetScene):
 class WeightsScene(KetScene):
     """Beyond a qubit: |amplitude|² of both kets, on the basis states that the best one favours."""
 
-    def __init__(self, episodes: Episodes, run: int) -> None:
-        super().__init__(episodes, run)
-        weights = np.abs(self._decode(episodes.bandits.optimal_actions[run])) ** 2
+    def _read_state(self) -> None:
+        weights = np.abs(self._decode(self._episodes.bandits.optimal_actions[self._run])) ** 2
         self._shown = np.sort(np.argsort(-weights, kind="stable")[:MAX_COLUMNS])
         self.labels = [str(index) for index in self._shown]
         self.best_weights = weights[self._shown]
@@ -140,6 +148,6 @@ class WeightsScene(KetScene):
 def scene_of(episodes: Episodes, run: int) -> Scene:
     """Return an empty scene for the episode that `run` is in now."""
     arms = episodes.task.problem.arms
-    if isinstance(arms, FiniteArms):
+    if arms.n_arms:
         return ArmsScene(episodes, run)
     return BlochScene(episodes, run) if arms.dim == 2 else WeightsScene(episodes, run)

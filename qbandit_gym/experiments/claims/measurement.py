@@ -15,7 +15,6 @@ from qbandit_gym.experiments.simulation import Result, play
 from qbandit_gym.experiments.worst_case import in_state, worst_case
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.pauli import PauliArms
-from qbandit_gym.tasks.hard.opposed_arms import top_eigenspace
 from qbandit_gym.tasks.ids import find_id
 from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
@@ -140,7 +139,7 @@ class Bench:
         """
         arms, dim, horizon = task.problem.arms, task.problem.dim, task.problem.horizon
         if isinstance(arms, FiniteArms):
-            basis = top_eigenspace(arms, arms.n_arms - 1)  # ties favour the other arms
+            basis = arms.eigenspace(arms.n_arms - 1)  # ties favour the other arms
         else:
             basis = np.exp(1j * np.arange(dim))[None] / math.sqrt(dim)
         spike = basis.T @ basis.conj() / len(basis)

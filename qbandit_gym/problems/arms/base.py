@@ -31,7 +31,7 @@ class Arms(ABC):
     dim: int
     outcome_table: Outcomes
     option: str | None = None
-    n_arms: int | None = None
+    n_arms: Any = None
     arrays: tuple[str, ...] = ()
     are_projectors = False
     guess_states = False

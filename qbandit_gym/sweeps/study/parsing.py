@@ -31,7 +31,18 @@ MAX_CELLS = 10**6
 MAX_RUNS = 10**7
 
 # A list of these can only mean one setting for each item.
-_SCALAR_OPTIONS = ("n_qubits", "dim", "n_arms", "rank", "arm_seed", "observation", "depolarizing")
+_SCALAR_OPTIONS = (
+    "n_qubits",
+    "dim",
+    "n_arms",
+    "rank",
+    "arm_seed",
+    "observation",
+    "depolarizing",
+    "drift",
+    "jumps",
+    "declare",
+)
 _OPTIONS = (*_SCALAR_OPTIONS, *LIST_OPTIONS, "state", "readout_error")
 _BLOCK_KEYS = ("env", "horizon", "agents", "runs", "grid", *_OPTIONS)
 _STUDY_KEYS = ("title", "seed", "problems")

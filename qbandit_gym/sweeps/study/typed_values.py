@@ -10,7 +10,7 @@ import numpy as np
 from qbandit_gym.checks import InputError
 from qbandit_gym.quantum.convert import MAX_KET_DIM
 
-LIST_OPTIONS = ("paulis", "projectors", "observables", "draw_from")
+LIST_OPTIONS = ("paulis", "projectors", "observables", "draw_from", "trajectory")
 
 
 class FileArray(np.ndarray):

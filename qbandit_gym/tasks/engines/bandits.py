@@ -28,7 +28,9 @@ class Bandits:
     def __init__(self, task: Task, runs: int, *, keeps_states: bool = False) -> None:
         self._keeps_states = keeps_states or task.moves or not task.problem.arms.n_arms
         self.states = np.zeros((runs, *task.state_class.shape), np.complex128)
-        self._path, self._callback = new_path(task, self.states) if task.moves else (None, None)
+        self._path: Path | None = None
+        if task.moves:
+            self._path, self._callback = new_path(task, self.states)
         kind = FiniteLoader if task.problem.arms.n_arms else Rank1Loader
         self._loader = loader = kind(task.actual, self.states, self._path)
         self.core = loader.engine
