@@ -33,7 +33,10 @@ def reproduce(
     seed: int,
     workers: int | None,
 ) -> None:
-    """Measure the paper's Table I. The exit status is 1 if a claim fails."""
+    """Measure the paper's Table I.
+
+    The exit status is 1 if a claim fails or, without --quick, is inconclusive.
+    """
     from qbandit_gym.checks import InputError
     from qbandit_gym.experiments import claims
 
@@ -55,6 +58,7 @@ def reproduce(
     click.echo(f"{reproduction}\n\nSaved the tables and figures in {out}")
     if failed := reproduction.failed:
         raise click.ClickException(
-            f"{len(failed)} of the claims failed. The first is of Result {failed[0].result}: "
-            f"{failed[0].claim}, but it measured {failed[0].measured:.3g}."
+            f"{len(failed)} of the claims failed or are inconclusive. The first is of Result "
+            f"{failed[0].result}: {failed[0].claim}, but it measured {failed[0].low:.3g} to "
+            f"{failed[0].high:.3g}."
         )

@@ -3,6 +3,9 @@ import csv
 import pytest
 
 from qbandit_gym.cli import main
+from qbandit_gym.experiments.claims import reproduction
+from qbandit_gym.experiments.claims.findings import Finding
+from qbandit_gym.experiments.claims.verdicts import Estimate
 
 ORACLE = '''
 from qbandit_gym.envs.single import QuantumBanditEnv
@@ -38,9 +41,15 @@ def test_honest_agents_pass_and_everything_is_written(run, tmp_path, capsys):
     names = {"claims.csv", "measurements.csv", "table.md", "result-3.png", "result-8.png"}
     assert {path.name for path in (tmp_path / "out").iterdir()} == names
     claims = read("out/claims.csv")
-    assert list(claims[0]) == ["result", "claim", "measured", "low", "high", "verdict"]
+    assert list(claims[0]) == ["result", "claim", "measured", "low", "high", "verdict", "kind"]
     assert all(float(c["low"]) <= float(c["measured"]) <= float(c["high"]) for c in claims)
-    assert {c["verdict"] for c in claims} >= {"holds", "vacuous", "out of reach"}
+    assert {(c["kind"], c["verdict"]) for c in claims} >= {
+        ("claim", "holds"),
+        ("check", "holds"),
+        ("measurement", "vacuous"),
+        ("measurement", "out of reach"),
+    }
+    assert not any(" is at " in c["claim"] for c in claims if c["kind"] == "measurement")
     for point in read("out/measurements.csv"):
         assert (
             float(point["lower_bound"])
@@ -64,6 +73,14 @@ def test_a_broken_agent_breaks_the_upper_bounds(run):
     assert run("--results", "8", "--replace", "pls=pls(budget=3)") == 1
     about_pls = [c for c in read("out/claims.csv") if "pls's" in c["claim"]]
     assert len(about_pls) == 4 and {c["verdict"] for c in about_pls} == {"fails"}
+
+
+@pytest.mark.parametrize(("quick", "status"), [([], 1), (["--quick"], 0)])
+def test_only_a_quick_run_may_leave_a_claim_inconclusive(quick, status, tmp_path, monkeypatch):
+    finding = Finding("5", "")
+    finding.claim("x", [Estimate(1.0, 0.1, 50)], most=1)
+    monkeypatch.setattr(reproduction, "_find", lambda *_: finding)
+    assert main(["reproduce", *quick, "--results", "5", "--out", str(tmp_path)]) == status
 
 
 @pytest.mark.parametrize(

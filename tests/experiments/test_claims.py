@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qbandit_gym.experiments.claims import Verdict, reproduce
+from qbandit_gym.experiments.claims import Kind, Verdict, reproduce
 from qbandit_gym.experiments.claims.findings import Finding
 from qbandit_gym.experiments.claims.measurement import Bench, Experiment
 from qbandit_gym.experiments.claims.verdicts import Estimate, closest_call, fit_exponent, judge
@@ -56,6 +56,27 @@ def test_upper_claims_hold_for_ucb_and_fail_for_an_agent_that_never_learns():
 
 def test_a_vacuous_bound_never_holds():
     assert verdicts_on_ucb_s_claims((20, 40, 80)) == [Verdict.VACUOUS, Verdict.OUT_OF_REACH]
+
+
+def test_a_bound_that_the_worst_arm_would_meet_is_vacuous():
+    # UCB's bound is 1.4 a round here: below the range of the rewards, but above any gap.
+    assert verdicts_on_ucb_s_claims((640, 660, 680))[0] is Verdict.VACUOUS
+
+
+def test_a_rate_of_two_thirds_does_not_pass_for_root_n_log_n():
+    horizons = 10_000, 40_000, 160_000
+    experiment = Experiment("Rank1Mixed", "n", horizons, {"linucb": 12}, {"dim": 2}, on_ladder=True)
+    bench = Bench(workers=1, stand_ins={"linucb": "pls"})
+    finding = Finding("5", "")
+    for panel in finding.until_settled(bench, experiment):
+        finding.grows_at_most(panel, "linucb", 1 / 2, over="log n")
+    assert [claim.verdict for claim in finding.claims] == [Verdict.FAILS]
+    assert finding.panels == [panel] and panel.experiment.runs["linucb"] > 12
+
+
+def test_what_holds_for_any_agent_is_not_counted_as_a_claim():
+    found = reproduce(3, quick=True, stand_ins=dict.fromkeys(["ucb", "moss", "linucb"], "random"))
+    assert (found.tally(Kind.CLAIM), found.tally(Kind.CHECK)) == ("none", "holds: 5")
 
 
 def test_a_claim_without_a_theorem_is_measured_or_fails():

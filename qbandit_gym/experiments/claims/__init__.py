@@ -1,6 +1,6 @@
 """The paper's Results 1 to 8 as experiments, with computed verdicts: `qbandit reproduce`."""
 
 from qbandit_gym.experiments.claims.reproduction import Reproduction, reproduce
-from qbandit_gym.experiments.claims.verdicts import Claim, Verdict
+from qbandit_gym.experiments.claims.verdicts import Claim, Kind, Verdict
 
-__all__ = ["Claim", "Reproduction", "Verdict", "reproduce"]
+__all__ = ["Claim", "Kind", "Reproduction", "Verdict", "reproduce"]

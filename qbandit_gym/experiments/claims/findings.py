@@ -2,14 +2,16 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from qbandit_gym.experiments.claims.measurement import Panel
+from qbandit_gym.experiments.claims.measurement import Bench, Experiment, Panel
 from qbandit_gym.experiments.claims.verdicts import (
+    NEXT_RATE,
     TOLERANCE,
     Claim,
     Estimate,
+    Kind,
     Verdict,
     closest_call,
     fit_exponent,
@@ -17,6 +19,7 @@ from qbandit_gym.experiments.claims.verdicts import (
 )
 
 _POINTS_TO_FIT = 3
+_MOST_ROUNDS = 2 * 10**9  # that a repeat of an experiment may play
 _LOG_FACTORS: dict[str, Callable[[Any], float]] = {
     "": lambda problem: 1.0,
     "log n": lambda problem: math.log(problem.horizon),
@@ -34,6 +37,22 @@ class Finding:
     panels: list[Panel] = dataclasses.field(default_factory=list)
     claims: list[Claim] = dataclasses.field(default_factory=list)
 
+    def until_settled(self, bench: Bench, experiment: Experiment) -> Iterator[Panel]:
+        """Yield a panel to make claims about, and while one is inconclusive, a sharper one."""
+        earlier = len(self.claims)
+        while True:
+            panel = bench.measure(experiment)
+            yield panel
+            runs = {agent: 4 * count for agent, count in experiment.runs.items()}
+            rounds = sum(runs.values()) * sum(task.problem.horizon for task in panel.tasks)
+            verdicts = {claim.verdict for claim in self.claims[earlier:]}
+            is_open = Verdict.INCONCLUSIVE in verdicts and Verdict.FAILS not in verdicts
+            if not is_open or rounds > _MOST_ROUNDS:
+                break
+            del self.claims[earlier:]
+            experiment = dataclasses.replace(experiment, runs=runs)
+        self.panels.append(panel)
+
     def claim(
         self,
         subject: str,
@@ -42,20 +61,27 @@ class Finding:
         most: float = math.inf,
         *,
         proved: bool = True,
-        excuse: Verdict | None = None,
+        kind: Kind = Kind.CLAIM,
     ) -> None:
-        """Claim that all `estimates` lie within limits. An `excuse` replaces the verdict."""
+        """Claim that all `estimates` lie within limits."""
         estimate = closest_call(estimates, least, most)
-        verdict = excuse or judge(estimate, least, most)
+        verdict = judge(estimate, least, most)
         if verdict is Verdict.HOLDS and not proved:
             verdict = Verdict.MEASURED
         limits = [f"at least {least:.3g}"] * (least > -math.inf)
         limits += [f"at most {most:.3g}"] * (most < math.inf)
         text = f"{subject} is {' and '.join(limits)}"
-        self.claims.append(Claim(self.result, text, estimate.value, *estimate.interval, verdict))
+        self._add(text, estimate, verdict, kind)
+
+    def report(self, subject: str, estimate: Estimate, why: Verdict = Verdict.OUT_OF_REACH) -> None:
+        """Give a figure, and claim nothing about it."""
+        self._add(subject, estimate, why, Kind.MEASUREMENT)
+
+    def _add(self, text: str, figure: Estimate, verdict: Verdict, kind: Kind) -> None:
+        self.claims.append(Claim(self.result, text, figure.value, *figure.interval, verdict, kind))
 
     def above_floors(self, panel: Panel) -> None:
-        """Claim that no agent beats any lower bound, at any size."""
+        """Check that no agent beats any lower bound, at any size."""
         ratios: dict[str, list[Estimate]] = {}
         for position in range(len(panel.tasks)):
             for bound in panel.lower_bounds(position):
@@ -64,15 +90,18 @@ class Finding:
                 )
         for source, estimates in ratios.items():
             subject = f"{scope(panel)}: every agent's {loss(panel)} / {source}"
-            self.claim(subject, estimates, least=1)
+            self.claim(subject, estimates, least=1, kind=Kind.CHECK)
 
-    def grows_at_least(self, panel: Panel, exponent: float, excuse: Verdict | None = None) -> None:
-        """Claim a least exponent for the lowest regret of any agent."""
+    def grows_at_least(self, panel: Panel, exponent: float, is_in_reach: bool = True) -> None:
+        """Check a least exponent for the lowest regret of any agent."""
         variable = panel.experiment.variable
         lowest = [min(at_size) for at_size in zip(*panel.regret.values())]
         subject = f"{scope(panel)}: the exponent in {variable} of the lowest {loss(panel)}"
-        least = exponent - TOLERANCE[variable]
-        self.claim(subject, [fit_exponent(panel.experiment.sizes, lowest)], least, excuse=excuse)
+        slope = fit_exponent(panel.experiment.sizes, lowest)
+        if is_in_reach:
+            self.claim(subject, [slope], exponent - TOLERANCE[variable], kind=Kind.CHECK)
+        else:
+            self.report(subject, slope)
 
     def under_ceiling(self, panel: Panel, agent: str) -> None:
         """Claim that an agent keeps to its upper bound, and say where that bound is vacuous."""
@@ -86,7 +115,10 @@ class Finding:
             if bounds:
                 ratios = [panel.regret[agent][at].over(bound) for at, bound in bounds.items()]
                 subject = f"{scope(panel, list(bounds))}: {agent}'s {loss(panel)} / its upper bound"
-                self.claim(subject, ratios, most=1, excuse=None if bites else Verdict.VACUOUS)
+                if bites:
+                    self.claim(subject, ratios, most=1)
+                else:
+                    self.report(subject, max(ratios), Verdict.VACUOUS)
 
     def grows_at_most(
         self,
@@ -96,24 +128,30 @@ class Finding:
         *,
         over: str = "",
         regime_of: str = "",
-        least_size: int = 0,
     ) -> None:
         """Claim a greatest exponent, once the theorem's log factor `over` is divided out.
 
-        The regime is where the upper bound of `regime_of` (default: the agent) is not vacuous,
-        from `least_size` on. The data never decide that, so a bad agent cannot be excused.
+        The regime is where the upper bound of `regime_of` (default: the agent) is below the
+        trivial one. The data never decide that, so a bad agent cannot be excused.
         """
-        variable, everywhere = panel.experiment.variable, range(len(panel.tasks))
-        large = [at for at in everywhere if panel.experiment.sizes[at] >= least_size]
-        regime = [at for at in large if panel.bites(regime_of or agent, at)]
-        excuse = None if len(regime) >= _POINTS_TO_FIT else Verdict.OUT_OF_REACH
-        positions = everywhere if excuse else regime
-        subject = (
-            f"{scope(panel, positions)}: the exponent in {variable} of {agent}'s {loss(panel)}"
-            f"{over and ' / '}{over}"
-        )
-        slope = exponent_of(panel, agent, positions, over)
-        self.claim(subject, [slope], most=exponent + TOLERANCE[variable], excuse=excuse)
+        regime = [at for at in range(len(panel.tasks)) if panel.in_regime(regime_of or agent, at)]
+        if len(regime) < _POINTS_TO_FIT:
+            return self.report_exponent(panel, agent)
+        slope = exponent_of(panel, agent, regime, over)
+        tolerance = TOLERANCE[panel.experiment.variable]
+        if panel.experiment.variable == "n":
+            # Dividing by the logarithm flatters a faster rate too. Go halfway to where that lands.
+            tolerance = (NEXT_RATE - (exponent_of(panel, agent, regime).value - slope.value)) / 2
+        subject = f"{_exponent_text(panel, agent, regime)}{over and ' / '}{over}"
+        self.claim(subject, [slope], most=exponent + tolerance)
+
+    def report_exponent(self, panel: Panel, agent: str) -> None:
+        self.report(_exponent_text(panel, agent), exponent_of(panel, agent))
+
+
+def _exponent_text(panel: Panel, agent: str, positions: Sequence[int] | None = None) -> str:
+    variable = panel.experiment.variable
+    return f"{scope(panel, positions)}: the exponent in {variable} of {agent}'s {loss(panel)}"
 
 
 def exponent_of(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from qbandit_gym import theory
+from qbandit_gym.envs.single import QuantumBanditEnv
 from qbandit_gym.experiments.claims.verdicts import Estimate
 from qbandit_gym.experiments.contestants import Player, player_for
 from qbandit_gym.experiments.simulation import Result, play
@@ -64,11 +65,16 @@ class Experiment:
 
 @dataclasses.dataclass(frozen=True)
 class Panel:
-    """An experiment's measurements, with an entry for each size."""
+    """An experiment's measurements, with an entry for each size.
+
+    Attributes:
+        most_regret: What the worst action would lose in the worst state that is tried.
+    """
 
     experiment: Experiment
     tasks: list[Task]
     regret: dict[str, list[Estimate]]
+    most_regret: list[float]
 
     def lower_bounds(self, position: int) -> list[theory.Bound]:
         task, metric = self.tasks[position], self.experiment.metric
@@ -82,7 +88,11 @@ class Panel:
         return theory.upper_bound(self.tasks[position], agent, self.experiment.metric)
 
     def bites(self, agent: str, position: int) -> bool:
-        """Tell whether the agent has an upper bound there that is not vacuous."""
+        """Tell whether the agent has an upper bound there that a bad agent could break."""
+        return (self.upper_bound(agent, position) or math.inf) < self.most_regret[position]
+
+    def in_regime(self, agent: str, position: int) -> bool:
+        """Tell whether the size is so large that the agent's theorem beats the trivial bound."""
         trivial = theory.trivial_bound(self.tasks[position], self.experiment.metric)
         return (self.upper_bound(agent, position) or math.inf) < trivial
 
@@ -110,7 +120,13 @@ class Bench:
             agent: [self._point(experiment, task, agent) for task in tasks]
             for agent in experiment.runs
         }
-        return Panel(experiment, tasks, regret)
+        most = [
+            _most_regret_on_ladder(task)
+            if experiment.on_ladder
+            else theory.trivial_bound(task, experiment.metric)
+            for task in tasks
+        ]
+        return Panel(experiment, tasks, regret, most)
 
     def worst_state(self, task: Task, agent: str, metric: str, runs: int) -> Estimate:
         contestant = self.stand_ins.get(agent, agent)
@@ -126,7 +142,7 @@ class Bench:
             seed = self.seed * 2**33 + 2 * zlib.crc32(repr(key).encode())
             player = player_for(self.stand_ins.get(agent, agent), task.problem)
             if experiment.on_ladder:
-                task = self._worst_rung(task, player, max(2, runs // 4), seed + 1)
+                task = self._worst_rung(task, player, min(max(2, runs // 4), 64), seed + 1)
             self._played[key] = play(task, player, agent, runs, seed, self.workers)
         result = self._played[key]
         return Estimate(result.mean(metric), result.sem(metric), runs)
@@ -137,12 +153,7 @@ class Bench:
         On a hard family every agent, however bad, has regret of order √n, because the gaps shrink
         with n. An upper bound is only tested by states with gaps of every size.
         """
-        arms, dim, horizon = task.problem.arms, task.problem.dim, task.problem.horizon
-        if isinstance(arms, FiniteArms):
-            basis = arms.eigenspace(arms.n_arms - 1)  # ties favour the other arms
-        else:
-            basis = np.exp(1j * np.arange(dim))[None] / math.sqrt(dim)
-        spike = basis.T @ basis.conj() / len(basis)
+        dim, horizon, spike = task.problem.dim, task.problem.horizon, _top_rung(task)
         regrets: dict[float, float] = {}
 
         def rung(delta: float) -> Task:
@@ -161,3 +172,17 @@ class Bench:
             for delta in worst / step, worst * step:
                 worst = climb_to(delta) if delta < 1 else worst
         return rung(worst)
+
+
+def _top_rung(task: Task) -> np.ndarray:
+    arms, dim = task.problem.arms, task.problem.dim
+    if isinstance(arms, FiniteArms):
+        basis = arms.eigenspace(arms.n_arms - 1)
+    else:
+        basis = np.exp(1j * np.arange(dim))[None] / math.sqrt(dim)
+    return basis.T @ basis.conj() / len(basis)
+
+
+def _most_regret_on_ladder(task: Task) -> float:
+    _, info = QuantumBanditEnv(in_state(task, _top_rung(task)), per_arm_info=True).reset()
+    return task.problem.horizon * float(np.max(info.get("gaps", info["optimal_value"])))

@@ -16,7 +16,7 @@ from qbandit_gym.experiments.claims.figures import figure_of
 from qbandit_gym.experiments.claims.findings import Finding, exponent_of, scope
 from qbandit_gym.experiments.claims.measurement import Bench, Panel
 from qbandit_gym.experiments.claims.results import AGENTS, RESULTS, WORK_ORDER
-from qbandit_gym.experiments.claims.verdicts import CONFIDENCE, Claim, Verdict
+from qbandit_gym.experiments.claims.verdicts import CONFIDENCE, Claim, Kind, Verdict
 from qbandit_gym.experiments.contestants import name_of
 from qbandit_gym.experiments.plots import save_figure
 from qbandit_gym.experiments.simulation import core_count
@@ -24,6 +24,11 @@ from qbandit_gym.experiments.tables import number, with_error
 from qbandit_gym.registry import Named, find
 
 _TABLE = ("Result", "Problem", "Lower bound", "Agent", "Regret ± s.e.", "Upper bound", "Exponent")
+_KINDS = {
+    Kind.CLAIM: "Claims about agents",
+    Kind.CHECK: "Checks of the environments",
+    Kind.MEASUREMENT: "Measurements that are no claim",
+}
 _POINTS = (
     *("result", "env", "states", "metric", "horizon", "n_arms", "dim", "agent", "runs"),
     *("lower_bound", "mean", "sem", "upper_bound"),
@@ -36,6 +41,7 @@ class Reproduction:
 
     findings: list[Finding]
     stand_ins: Mapping[str, str]
+    quick: bool
 
     @property
     def claims(self) -> list[Claim]:
@@ -43,26 +49,36 @@ class Reproduction:
 
     @property
     def failed(self) -> list[Claim]:
-        return [claim for claim in self.claims if claim.verdict is Verdict.FAILS]
+        """The claims and checks that fail, then those that a full run leaves inconclusive."""
+        verdicts = [Verdict.FAILS] if self.quick else [Verdict.FAILS, Verdict.INCONCLUSIVE]
+        return [claim for bad in verdicts for claim in self.claims if claim.verdict is bad]
+
+    def tally(self, kind: Kind) -> str:
+        """Count the verdicts on one kind of statement."""
+        counts = collections.Counter(claim.verdict for claim in self.claims if claim.kind is kind)
+        return "; ".join(f"{verdict}: {count}" for verdict, count in counts.most_common()) or "none"
 
     def table(self) -> str:
         """Return Table I as measured, at the largest size of each experiment."""
         rows = [row for f in self.findings for p in f.panels for row in _table_rows(f.result, p)]
-        counts = collections.Counter(claim.verdict for claim in self.claims)
-        tally = "; ".join(f"{verdict}: {count}" for verdict, count in counts.most_common())
+        tallies = "\n".join(f"- {heading} ({self.tally(kind)})" for kind, heading in _KINDS.items())
         swaps = "".join(f" `{new}` played for `{old}`." for old, new in self.stand_ins.items())
         return (
             f"{_markdown(_TABLE, rows)}\n\nExponents are fitted over all sizes, with "
-            f"{CONFIDENCE:.0%} intervals. Verdicts on {len(self.claims)} claims: {tally}.{swaps}"
+            f"{CONFIDENCE:.0%} intervals.{swaps}\n\n{tallies}"
         )
 
     def __str__(self) -> str:
-        header = ("Result", "Claim", "Measured", f"{CONFIDENCE:.0%} interval", "Verdict")
-        rows = [
-            (c.result, c.claim, f"{c.measured:.3g}", f"{c.low:.3g} to {c.high:.3g}", c.verdict)
-            for c in self.claims
-        ]
-        return f"{_markdown(header, rows)}\n\n{self.table()}"
+        tables = []
+        for kind, heading in _KINDS.items():
+            header = ("Result", heading, "Measured", f"{CONFIDENCE:.0%} interval", "Verdict")
+            rows = [
+                (c.result, c.claim, f"{c.measured:.3g}", f"{c.low:.3g} to {c.high:.3g}", c.verdict)
+                for c in self.claims
+                if c.kind is kind
+            ]
+            tables += [_markdown(header, rows)] if rows else []
+        return "\n\n".join([*tables, self.table()])
 
     def write_tables(self, folder: Path) -> None:
         """Write claims.csv, measurements.csv and table.md."""
@@ -109,7 +125,7 @@ def reproduce(
     hidden = None if progress is None else not progress
     bar = tqdm(done, "reproducing", len(jobs), unit=" results", leave=False, disable=hidden)
     labels = {replaced: name_of(contestant) for replaced, contestant in stand_ins.items()}
-    reproduction = Reproduction(sorted(bar, key=lambda finding: finding.result), labels)
+    reproduction = Reproduction(sorted(bar, key=lambda finding: finding.result), labels, quick)
     if folder:
         reproduction.write_tables(folder)
     return reproduction

@@ -1,18 +1,16 @@
 """What is measured and claimed for each of the paper's results, and for pure states beyond them."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from qbandit_gym import theory
 from qbandit_gym.experiments.claims.findings import Finding, exponent_of, scope
 from qbandit_gym.experiments.claims.measurement import Bench, Experiment, Panel
-from qbandit_gym.experiments.claims.verdicts import FINE_TOLERANCE, TOLERANCE, Verdict
+from qbandit_gym.experiments.claims.verdicts import FINE_TOLERANCE
 from qbandit_gym.tasks.options import make_task
 
 PLS_FOR_REGRET = "pls(budget='regret')"
 AGENTS = ("auto", "linucb", "moss", "phased-elimination", "pls", "ucb")
-_TRACE_CONSTANT = 3.2  # of √n, at 10^6 rounds
 # With fewer arms an optimistic agent gives the best one a large share of the rounds, and its worst
 # regret grows faster than √k on its way up to the bound.
 _MANY_ARMS = 255
@@ -35,9 +33,9 @@ def _result_2(bench: Bench) -> Finding:
 
 def _result_3(bench: Bench) -> Finding:
     finding = Finding("3", "Ω(√n) for a pure qubit with arms X, Y and Z")
-    # Ruling out Y costs of order log n, which masks √n until millions of rounds. Y has mean 0 in
+    # Ruling out Y costs of order log n, which masks √n at short horizons. Y has mean 0 in
     # both states, so taking it away hides nothing from an agent, and can only lower its regret.
-    _lower(finding, bench, "PauliPureHard", excuse=Verdict.OUT_OF_REACH)
+    _lower(finding, bench, "PauliPureHard", is_in_reach=not bench.quick)
     _lower(finding, bench, "PauliPureHard", paulis=("X", "Z"))
     return finding
 
@@ -56,14 +54,14 @@ def _result_5(bench: Bench) -> Finding:
         full=(1000, 20_000, 80_000, 320_000), quick=(1000, 10_000, 25_000, 60_000)
     )
     for env, options in (("ProjectorsMixed", {"n_arms": 10}), ("Rank1Mixed", {})):
-        panel = _ladder(finding, bench, env, "n", horizons, runs, dim=2, **options)
-        finding.grows_at_most(panel, "linucb", 1 / 2, over="log n")
+        for panel in _ladder(finding, bench, env, "n", horizons, runs, dim=2, **options):
+            finding.grows_at_most(panel, "linucb", 1 / 2, over="log n")
     horizon = bench.pick(full=2_000_000, quick=100_000)
-    panel = _ladder(finding, bench, "PauliMixed", "d", (2, 4, 8), runs, horizon=horizon)
-    finding.grows_at_most(panel, "linucb", 2, least_size=math.isqrt(_MANY_ARMS + 1))
+    for panel in _ladder(finding, bench, "PauliMixed", "d", (2, 4, 8), runs, horizon=horizon):
+        finding.report_exponent(panel, "linucb")  # of fewer arms than _MANY_ARMS
     if not bench.quick:
-        panel = _ladder(finding, bench, "Rank1Mixed", "d", (2, 3, 4), runs, horizon=1000)
-        finding.grows_at_most(panel, "linucb", 2)
+        for panel in _ladder(finding, bench, "Rank1Mixed", "d", (2, 3, 4), runs, horizon=1000):
+            finding.report_exponent(panel, "linucb")  # beyond a qubit, no bound applies
     return finding
 
 
@@ -72,22 +70,22 @@ def _result_6(bench: Bench) -> Finding:
     count = bench.pick(full=48, quick=24)
     horizons = [1000 * 4**power for power in range(bench.pick(full=6, quick=5))]
     runs = {"ucb": count, "moss": 4 * count}
-    panel = _ladder(finding, bench, "PauliMixed", "n", horizons, runs, dim=4)
-    finding.grows_at_most(panel, "ucb", 1 / 2, over="√log n")
-    finding.grows_at_most(panel, "moss", 1 / 2, regime_of="ucb")
+    for panel in _ladder(finding, bench, "PauliMixed", "n", horizons, runs, dim=4):
+        finding.grows_at_most(panel, "ucb", 1 / 2, over="√log n")
+        finding.grows_at_most(panel, "moss", 1 / 2, regime_of="ucb")
 
     runs = {"ucb": bench.pick(full=16, quick=6), "moss": bench.pick(full=96, quick=24)}
     arms = (_MANY_ARMS, 1023, 4095)
-    panel = _ladder(finding, bench, "PauliMixed", "k", arms, runs, dim=64, horizon=1_000_000)
-    finding.grows_at_most(panel, "ucb", 1 / 2)
-    finding.grows_at_most(panel, "moss", 1 / 2, regime_of="ucb")
+    for panel in _ladder(finding, bench, "PauliMixed", "k", arms, runs, dim=64, horizon=1_000_000):
+        finding.grows_at_most(panel, "ucb", 1 / 2)
+        finding.grows_at_most(panel, "moss", 1 / 2, regime_of="ucb")
 
     # Phases grow fourfold, so steps of four in n or k meet them at the same stage.
     runs, horizons = {"phased-elimination": count}, [4 * horizon for horizon in horizons]
-    panel = _ladder(finding, bench, "ProjectorsMixed", "n", horizons, runs, dim=2, n_arms=100)
-    finding.grows_at_most(panel, "phased-elimination", 1 / 2, over="√log(nk)")
-    panel = _ladder(finding, bench, "PauliMixed", "d", (4, 8, 16), runs, horizon=horizons[-1])
-    finding.grows_at_most(panel, "phased-elimination", 1, over="√log(nk)")
+    for panel in _ladder(finding, bench, "ProjectorsMixed", "n", horizons, runs, dim=2, n_arms=100):
+        finding.grows_at_most(panel, "phased-elimination", 1 / 2, over="√log(nk)")
+    for panel in _ladder(finding, bench, "PauliMixed", "d", (4, 8, 16), runs, horizon=horizons[-1]):
+        finding.grows_at_most(panel, "phased-elimination", 1, over="√log(nk)")
     return finding
 
 
@@ -102,18 +100,18 @@ def _result_8(bench: Bench) -> Finding:
     finding = Finding("8", "n^(2/3) trace-distance regret by Bandit PLS, against LinUCB's n^(3/4)")
     horizons = (1000, 10_000, 30_000, 100_000, *bench.pick(full=(300_000, 10**6), quick=()))
     runs = {"pls": 400, "linucb": bench.pick(full=16, quick=12)}
-    panel = _measure(finding, bench, _pure_qubit(horizons, runs, "trace_regret"))
-    for agent in runs:
-        finding.under_ceiling(panel, agent)
-    pls, linucb = (exponent_of(panel, agent) for agent in runs)
-    subject = f"{scope(panel)}: the exponent in n of"
-    limits = 2 / 3 - FINE_TOLERANCE, 2 / 3 + FINE_TOLERANCE
-    finding.claim(f"{subject} pls's trace regret", [pls], *limits)
-    finding.grows_at_most(panel, "linucb", 3 / 4, over="√log n")
-    # The paper compares two upper bounds, which proves nothing about the agents' order.
-    finding.claim(
-        f"{subject} linucb's trace regret less pls's", [linucb.minus(pls)], 0, proved=False
-    )
+    for panel in finding.until_settled(bench, _pure_qubit(horizons, runs, "trace_regret")):
+        for agent in runs:
+            finding.under_ceiling(panel, agent)
+        pls, linucb = (exponent_of(panel, agent) for agent in runs)
+        subject = f"{scope(panel)}: the exponent in n of"
+        limits = 2 / 3 - FINE_TOLERANCE, 2 / 3 + FINE_TOLERANCE
+        finding.claim(f"{subject} pls's trace regret", [pls], *limits)
+        finding.grows_at_most(panel, "linucb", 3 / 4, over="√log n")
+        # The paper compares two upper bounds, which proves nothing about the agents' order.
+        finding.claim(
+            f"{subject} linucb's trace regret less pls's", [linucb.minus(pls)], 0, proved=False
+        )
 
     task = make_task("Rank1Pure", horizon=10_000)
     worst = bench.worst_state(task, "pls", "trace_regret", runs["pls"])
@@ -130,20 +128,19 @@ def _pure_states(bench: Bench) -> Finding:
     finding = Finding("pure", "log n regret and √n trace-distance regret: measured, not proved")
     horizons, count = (1000, 10_000, 100_000, 10**6), bench.pick(full=600, quick=100)
     runs = {"auto": count, PLS_FOR_REGRET: count}
-    panel = _measure(finding, bench, _pure_qubit(horizons, runs, "regret"))
-    finding.above_floors(panel)
-    slope = exponent_of(panel, "auto", over="log n")
-    subject = f"{scope(panel)}: the exponent in n of auto's regret / log n"
-    finding.claim(subject, [slope], most=TOLERANCE["n"], proved=False)
+    for panel in finding.until_settled(bench, _pure_qubit(horizons, runs, "regret")):
+        finding.above_floors(panel)
+        slope = exponent_of(panel, "auto", over="log n")
+        subject = f"{scope(panel)}: the exponent in n of auto's regret / log n"
+        finding.claim(subject, [slope], most=FINE_TOLERANCE, proved=False)
 
     runs = {"auto": count, "pls": count}
-    panel = _measure(finding, bench, _pure_qubit(horizons, runs, "trace_regret"))
-    finding.above_floors(panel)
-    subject = f"{scope(panel)}: the exponent in n of auto's trace regret"
-    finding.claim(subject, [exponent_of(panel, "auto")], most=1 / 2 + FINE_TOLERANCE, proved=False)
-    constant = panel.regret["auto"][-1].over(math.sqrt(horizons[-1]))
-    subject = f"{scope(panel, [-1])}: auto's trace regret / √n"
-    finding.claim(subject, [constant], most=_TRACE_CONSTANT, proved=False)
+    for panel in finding.until_settled(bench, _pure_qubit(horizons, runs, "trace_regret")):
+        finding.above_floors(panel)
+        subject = f"{scope(panel)}: the exponent in n of auto's trace regret"
+        finding.claim(
+            subject, [exponent_of(panel, "auto")], most=1 / 2 + FINE_TOLERANCE, proved=False
+        )
     return finding
 
 
@@ -156,19 +153,19 @@ def _lower(
     *,
     agents: tuple[str, ...] = (),
     exponent: float = 1 / 2,
-    excuse: Verdict | None = None,
+    is_in_reach: bool = True,
     metric: str = "regret",
     paulis: tuple[str, ...] = (),
     **options: int,
 ) -> None:
-    """Play a hard family, and claim its floors and its exponent."""
+    """Play a hard family, and check its floors and its exponent."""
     sizes = sizes or bench.pick(full=(100, 1000, 10_000, 100_000), quick=(100, 1000, 10_000))
     agents = agents or ("ucb", "moss", "linucb", *bench.pick(full=("auto",), quick=()))
     runs = dict.fromkeys(agents, bench.pick(full=200, quick=100))
     experiment = Experiment(env, variable, sizes, runs, options, metric, paulis=paulis)
-    panel = _measure(finding, bench, experiment)
-    finding.above_floors(panel)
-    finding.grows_at_least(panel, exponent, excuse)
+    for panel in finding.until_settled(bench, experiment):
+        finding.above_floors(panel)
+        finding.grows_at_least(panel, exponent, is_in_reach)
 
 
 def _ladder(
@@ -179,22 +176,17 @@ def _ladder(
     sizes: Any,
     runs: dict[str, int],
     **options: int,
-) -> Panel:
+) -> Iterator[Panel]:
     """Play each agent in its worst state of a ladder, and claim its upper bound."""
     experiment = Experiment(env, variable, sizes, runs, options, on_ladder=True)
-    panel = _measure(finding, bench, experiment)
-    for agent in runs:
-        finding.under_ceiling(panel, agent)
-    return panel
+    for panel in finding.until_settled(bench, experiment):
+        for agent in runs:
+            finding.under_ceiling(panel, agent)
+        yield panel
 
 
 def _pure_qubit(horizons: tuple[int, ...], runs: dict[str, int], metric: str) -> Experiment:
     return Experiment("Rank1Pure", "n", horizons, runs, {"dim": 2}, metric)
-
-
-def _measure(finding: Finding, bench: Bench, experiment: Experiment) -> Panel:
-    finding.panels.append(bench.measure(experiment))
-    return finding.panels[-1]
 
 
 RESULTS: dict[str, Callable[[Bench], Finding]] = {

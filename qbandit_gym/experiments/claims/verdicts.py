@@ -13,6 +13,13 @@ CONFIDENCE = 0.99
 TOLERANCE = {"n": 0.1, "k": 0.1, "d": 0.2}
 # Tight enough to tell the exponents 1/2, 2/3 and 3/4 apart.
 FINE_TOLERANCE = 0.05
+NEXT_RATE = 2 / 3 - 1 / 2  # a claim of growth in n must refute an exponent this much larger
+
+
+class Kind(enum.StrEnum):
+    CLAIM = "claim"  # about an agent, and a worse agent would refute it
+    CHECK = "check"  # a lower bound: it binds every agent, so it tests the environment
+    MEASUREMENT = "measurement"  # nothing at these sizes could refute the theorem
 
 
 class Verdict(enum.StrEnum):
@@ -20,7 +27,7 @@ class Verdict(enum.StrEnum):
     INCONCLUSIVE = "inconclusive"
     HOLDS = "holds"  # the whole interval agrees with it
     MEASURED = "measured, not proved"  # it agrees, but no theorem stands behind the claim
-    VACUOUS = "vacuous"  # even the worst agent would meet the bound
+    VACUOUS = "vacuous"  # even the worst action would meet the bound
     OUT_OF_REACH = "out of reach"  # the theorem's regime starts beyond these sizes
 
 
@@ -53,6 +60,7 @@ class Claim(NamedTuple):
     low: float
     high: float
     verdict: Verdict
+    kind: Kind
 
 
 def judge(estimate: Estimate, least: float = -math.inf, most: float = math.inf) -> Verdict:
