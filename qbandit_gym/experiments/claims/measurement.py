@@ -48,7 +48,7 @@ class Experiment:
         if not self.paulis:
             return task
         problem = dataclasses.replace(task.problem, arms=PauliArms.given(self.paulis))
-        return dataclasses.replace(task, problem=problem)
+        return dataclasses.replace(task, problem=problem, actual=problem)
 
     @property
     def setting(self) -> str:
