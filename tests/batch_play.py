@@ -1,5 +1,8 @@
 """What the tests of batches, storage and back ends share: a plain source, and every agent."""
 
+import json
+import zipfile
+
 import numpy as np
 
 from qbandit_gym import make_problem, registry
@@ -55,6 +58,17 @@ def play(agent, source, batches):
         agent.tell(action, source(action, shots // 2))
         asks.append((np.asarray(action).tolist(), shots))
     return asks
+
+
+def rewrite(path, edit):
+    """Let `edit` change the header and the arrays."""
+    with np.load(path) as file:
+        arrays = dict(file)
+    header = json.loads(arrays.pop("agent.json"))
+    edit(header, arrays)
+    np.savez(path, **arrays)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("agent.json", json.dumps(header))
 
 
 def arrays_of(state):

@@ -74,7 +74,12 @@ class Auto(Agent):
     def _check_told(self, action: Any) -> None:
         self._chosen_in_step()._check_told(action)
 
+    def _algorithm(self) -> Agent:
+        return self.chosen
+
     def _chosen_in_step(self) -> Agent:
         """Return the chosen agent, holding what this one has learned."""
-        self.chosen._learners = self._started()
-        return self.chosen
+        run = self._started()
+        chosen = run.former or self.chosen
+        chosen._learners = run
+        return chosen

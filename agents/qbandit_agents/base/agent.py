@@ -13,7 +13,7 @@ import numpy as np
 
 from qbandit_agents.base.checked import checked
 from qbandit_agents.base.predict import Episodes
-from qbandit_agents.base.turns import Learners
+from qbandit_agents.base.turns import LEDGER_FULL, Run
 from qbandit_gym import registry
 from qbandit_gym._compiled import bytes_in
 from qbandit_gym.checks import CannotPlay, InputError, require_memory, whole_number
@@ -21,8 +21,6 @@ from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import FLOAT32
 from qbandit_gym.problems.problem import Problem, problem_of
 from qbandit_gym.seeds import seed_array
-
-_FIRST = np.zeros(1, np.int64)
 
 
 class _ClassOrInstanceMethod:
@@ -51,7 +49,7 @@ class Agent(ABC):
             the same state whether a batch arrives shot by shot or as totals.
         options: The options that the agent was built with.
         state_version: Raise it when a release changes what the state's arrays mean but not their
-            names or shapes, so that older files are refused and not misread.
+            names or shapes, so that older files replay their ledgers and are not misread.
     """
 
     name: ClassVar[str]
@@ -75,8 +73,7 @@ class Agent(ABC):
                 f"{type(self).__name__} cannot play this problem: {objection}. These can: {able}."
             )
         self._is_finite = isinstance(self.problem.arms, FiniteArms)
-        self._learners: Learners | None = None
-        self._seed: np.ndarray | None = None
+        self._learners: Run | None = None
         self._predicting: Episodes | None = None
         self._played = 0
 
@@ -104,9 +101,10 @@ class Agent(ABC):
 
     def reset(self, seed: int | None = None) -> None:
         """Forget everything. The same seed as the environment's is safe: it is salted apart."""
-        self._seed = seed_array(seed)
-        self._learners = self._learners or Learners(self, 1)
-        self._learners.restart(_FIRST, self._seed)
+        seeds = seed_array(seed)
+        if self._learners is None or self._learners.former:
+            self._learners = Run(self)
+        self._learners.begin(seeds)
         self._predicting, self._played = None, 0
 
     def act(self) -> Any:
@@ -160,8 +158,7 @@ class Agent(ABC):
         """Write the agent, its problem and any unfinished batch to one file, named as given."""
         from qbandit_agents.base.storage import write_agent
 
-        turns = self._started().turns
-        write_agent(path, self, turns, self._seed.item())  # type: ignore[union-attr]
+        write_agent(path, self, self._started())
 
     @_ClassOrInstanceMethod
     def load(self: Any, path: str | os.PathLike[str], problem: Any = None) -> Any:
@@ -170,6 +167,7 @@ class Agent(ABC):
         `Agent.load(path)` and `UCB.load(path)` build it, on `problem` or else on the problem in
         the file. `agent.load(path)` replaces what `agent` has learned, unless the file is refused.
         """
+        from qbandit_agents.base.migration import restored_run
         from qbandit_agents.base.storage import SavedAgent
 
         saved = SavedAgent.read(path)
@@ -180,10 +178,8 @@ class Agent(ABC):
         elif problem is not None:
             raise InputError("This agent has its problem. Call load(path, problem) on its class.")
         saved.check_fits(self)
-        learners, twin = (Learners(self, 1) for _ in range(2))
-        saved.fill(learners.turns, twin.turns, self.state_version)
-        self._seed, self._predicting = seed_array(saved.header["seed"]), None
-        self._learners, self._played = learners, learners.turns.rounds_played.item()
+        run = restored_run(saved, self)
+        self._learners, self._played, self._predicting = run, run.turns.rounds_played.item(), None
         return self
 
     def predict(
@@ -209,7 +205,7 @@ class Agent(ABC):
                 )
             what = f"{len(rows):,} agents of this size"
             require_memory(len(rows) * self.bytes_per_run(), what, "Use fewer environments.")
-            seed = seed_array(None) if self._seed is None else self._seed
+            seed = seed_array(None) if self._learners is None else self._learners.seed
             episodes = Episodes(self, len(rows), seed)
         actions = episodes.advance(rows, episode_start)
         self._predicting = episodes
@@ -247,7 +243,16 @@ class Agent(ABC):
         options = ", ".join(f"{key}={value!r}" for key, value in self.options.items())
         return f"{type(self).__name__}({options})"
 
-    def _started(self) -> Learners:
+    @property
+    def _ledger(self) -> Any:
+        """The run's `ArmLedger` or `KetLedger`: `counts[i]` are the outcomes of `actions[i]`."""
+        return self._started().ledger
+
+    def _algorithm(self) -> "Agent":
+        """Return the agent whose state this one plays."""
+        return self
+
+    def _started(self) -> Run:
         if self._learners is None:
             self.reset()
         return self._learners  # type: ignore[return-value]
@@ -276,8 +281,13 @@ class Agent(ABC):
         """Learn `count` shots with one reward, and return the index of that outcome."""
         learners = self._learners or self._started()
         value = reward if type(reward) is float else _as_reward(reward)
-        outcome = learners.absorb_reward(learners.playing, action, value, count)
+        outcome = learners.absorb_reward(
+            learners.playing, learners.ledger.book, action, value, count
+        )
         if outcome < 0:
+            if outcome == LEDGER_FULL:
+                learners.ledger.thin()
+                return self._absorb(action, reward, count)
             possible = ", ".join(f"{r:.6g}" for r in self.problem.arms.outcomes(action))
             raise InputError(
                 f"That action cannot give the reward {reward!r}: its outcomes are {possible}. "

@@ -1,15 +1,14 @@
 """Agents on disk: a ZIP archive of `agent.json` and NumPy `.npy` arrays, with no pickle.
 
-A file describes every field of the state that it holds. Loading builds the state that today's code
-would, and fills it in only if the two agree in every name, type, shape and constant.
+A file describes every field of the state that it holds, and has the run's ledger beside them.
 """
 
 import dataclasses
+import hashlib
 import importlib.metadata
 import inspect
 import io
 import json
-import math
 import os
 import secrets
 import zipfile
@@ -20,12 +19,12 @@ from typing import Any
 
 import numpy as np
 
-from qbandit_agents.base.turns import Turns
+from qbandit_agents.base.turns import Run
 from qbandit_gym.checks import InputError, require_memory
 from qbandit_gym.problems.kinds import arms_class
 from qbandit_gym.problems.problem import Problem
 
-FORMAT, VERSION = "qbandit-agent", 1
+FORMAT, VERSION = "qbandit-agent", 2
 _RELEASE = importlib.metadata.version("qbandit-gym")
 _HEADER = "agent.json"
 _HEADER_TYPES = {
@@ -39,7 +38,7 @@ _HEADER_TYPES = {
 }
 # What ZIP, deflate, JSON and .npy readers raise on bytes that are not what they expect.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, KeyError, ValueError)
-_ROUNDING = 1e-9  # constants may differ in their last bits between machines
+ROUNDING = 1e-9  # constants may differ in their last bits between machines
 
 PathLike = str | os.PathLike[str]
 
@@ -49,22 +48,28 @@ def name_on_disk(agent_class: type) -> str:
     return vars(agent_class).get("name", agent_class.__name__)
 
 
-def write_agent(path: PathLike, agent: Any, turns: Turns, seed: int) -> None:
+def write_agent(path: PathLike, agent: Any, run: Run) -> None:
     """Write the file in one step: whatever goes wrong, an earlier one at `path` stays whole."""
-    problem, leaves = agent.problem, dict(_leaves(turns))
+    problem, leaves = agent.problem, dict(leaves_of(run.turns))
+    player = run.former or agent._algorithm()
     header = {
         "format": FORMAT,
         "version": VERSION,
         "written_by": _RELEASE,
         "agent": name_on_disk(type(agent)),
-        "state_version": agent.state_version,
+        "algorithm": name_on_disk(type(player)),
+        "state_version": player.state_version,
         "options": _options_of(agent),
         "problem": _summary(problem),
-        "seed": seed,
-        "fields": {name: _description(leaf) for name, leaf in leaves.items()},
+        "seed": run.seed.item(),
+        "unlisted_shots": run.ledger.unlisted,
+        "fields": {name: description(leaf) for name, leaf in leaves.items()},
     }
     header |= {k: v for k, v in problem.arms.stored().items() if k not in problem.arms.arrays}
-    arrays = _arrays_of_arms(problem) | leaves
+    arrays = _arrays_of_arms(problem)
+    arrays |= {name: leaf for name, leaf in leaves.items() if isinstance(leaf, np.ndarray)}
+    arrays |= {f"ledger/{name}": array for name, array in run.ledger.stored().items()}
+    header["checksum"] = _checksum(header, arrays)
 
     target = Path(path).expanduser().resolve()
     if target.is_dir():
@@ -76,9 +81,8 @@ def write_agent(path: PathLike, agent: Any, turns: Turns, seed: int) -> None:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 archive.writestr(_HEADER, json.dumps(header, indent=1))
                 for name, array in arrays.items():
-                    if isinstance(array, np.ndarray):
-                        with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                            np.save(member, array, allow_pickle=False)
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, array, allow_pickle=False)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -108,10 +112,13 @@ class SavedAgent:
                         for name in archive.namelist()
                         if name.endswith(".npy")
                     }
+                if header["version"] > 1 and header["checksum"] != _checksum(header, arrays):
+                    raise ValueError("it was changed after it was saved")
             except InputError:
                 raise
             except _DAMAGE as error:
-                raise _damaged(path, error) from None
+                raise damaged(path, error) from None
+        header["problem"] = {"drift": 0.0, "jumps": 0.0} | header["problem"]  # absent means still
         return cls(path, header, arrays)
 
     def problem(self) -> Problem:
@@ -125,7 +132,7 @@ class SavedAgent:
             rates = summary["drift"], summary["jumps"]
             return Problem(arms, summary["horizon"], summary["rank"], *noise, *rates)
         except KeyError as error:
-            raise _damaged(self.path, f"{error} is missing") from None
+            raise damaged(self.path, f"{error} is missing") from None
 
     def options_for(self, agent_class: type) -> dict[str, Any]:
         """Return the keywords that build the saved agent, even where a default has changed."""
@@ -139,7 +146,7 @@ class SavedAgent:
         try:
             inspect.signature(agent_class.__init__).bind(None, None, **options)  # type: ignore[misc]
         except TypeError as error:
-            raise self._other_release(f"its options do not fit ({error})") from None
+            raise self.other_release(f"its options do not fit ({error})") from None
         return options
 
     def check_fits(self, agent: Any) -> None:
@@ -161,44 +168,18 @@ class SavedAgent:
                         f"agent has {key}={own.get(key)!r}. {remedy}"
                     )
         for name, array in _arrays_of_arms(agent.problem).items():
-            if not _agree(self._array(name), array):
+            if not agree(self.array(name), array):
                 raise InputError(
                     f"{self.path} was saved on another problem: its arms differ, or come in "
                     f"another order. {remedy}"
                 )
 
-    def fill(self, turns: Turns, twin: Turns, state_version: int) -> None:
-        """Copy the saved state into new `turns`.
-
-        Arrays that `turns` shares with a `twin` are constants of the problem or of the algorithm.
-        They are compared, never written.
-        """
-        if self.header["state_version"] != state_version:
-            raise self._other_release("the algorithm's state has another meaning now")
-        saved, leaves, twins = self.header["fields"], dict(_leaves(turns)), dict(_leaves(twin))
-        for name in leaves | saved:
-            if name not in saved and ("ties/" in name or "ranks" in name):
-                continue
-            if name not in saved or name not in leaves:
-                raise self._other_release(f"only one of the two has {name}")
-            leaf, own = leaves[name], _description(leaves[name])
-            if not _same_description(saved[name], own):
-                raise self._other_release(f"{name} was {saved[name]}, and is now {own}")
-            if isinstance(leaf, np.ndarray):
-                array = self._array(name)
-                if _description(array) != own:
-                    raise _damaged(self.path, f"{name} is not what {_HEADER} says")
-                if leaf.flags.writeable and not np.may_share_memory(leaf, twins[name]):
-                    leaf[...] = array
-                elif not _agree(array, leaf):
-                    raise self._other_release(f"the constants in {name} differ")
-
-    def _array(self, name: str) -> np.ndarray:
+    def array(self, name: str) -> np.ndarray:
         if name not in self.arrays:
-            raise _damaged(self.path, f"{name} is missing")
+            raise damaged(self.path, f"{name} is missing")
         return self.arrays[name]
 
-    def _other_release(self, reason: str) -> InputError:
+    def other_release(self, reason: str) -> InputError:
         return InputError(
             f"{self.path} was written by qbandit-gym {self.header['written_by']}, and its state "
             f"does not fit {self.header['agent']!r} as installed now ({_RELEASE}): {reason}. "
@@ -206,7 +187,7 @@ class SavedAgent:
         )
 
 
-def _damaged(path: PathLike, reason: object) -> InputError:
+def damaged(path: PathLike, reason: object) -> InputError:
     return InputError(
         f"{path} is damaged, or is not a file from an agent's save(): {reason}. "
         "Use another copy, or tell your data to a new agent."
@@ -216,44 +197,47 @@ def _damaged(path: PathLike, reason: object) -> InputError:
 def _checked_header(header: Any, path: PathLike) -> dict[str, Any]:
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise ValueError(f"{_HEADER} is of another format")
-    if header["version"] != VERSION:
+    if header["version"] not in range(1, VERSION + 1):
         raise InputError(
             f"{path} has version {header['version']} of the file format, from qbandit-gym "
-            f"{header.get('written_by')}; this release ({_RELEASE}) reads version {VERSION}. "
+            f"{header.get('written_by')}; this release ({_RELEASE}) reads up to version {VERSION}. "
             "Upgrade qbandit-gym."
         )
     for key, kind in _HEADER_TYPES.items():
         if not isinstance(header.get(key), kind):
             raise ValueError(f"{_HEADER} has no valid {key!r}")
-    header["problem"] = {"drift": 0.0, "jumps": 0.0} | header["problem"]  # absent means still
     return header
 
 
-def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+def _checksum(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
+    """Kernels trust the indices in a state, and ZIP's own checksums follow any edit."""
+    entries = {key: value for key, value in header.items() if key != "checksum"}
+    digest = hashlib.sha256(json.dumps(entries).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {description(array)}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def leaves_of(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     """Yield the arrays and scalars in a nest of tuples, with paths like `state/streams`."""
     if isinstance(value, tuple):
         for field, item in zip(getattr(value, "_fields", range(len(value))), value):
-            yield from _leaves(item, f"{name}/{field}" if name else str(field))
+            yield from leaves_of(item, f"{name}/{field}" if name else str(field))
     else:
         yield name, value
 
 
-def _description(leaf: Any) -> Any:
+def description(leaf: Any) -> Any:
     """Return an array's type and shape, or a scalar itself."""
     return f"{leaf.dtype.name}{list(leaf.shape)}" if isinstance(leaf, np.ndarray) else _plain(leaf)
 
 
-def _same_description(saved: Any, own: Any) -> bool:
-    are_floats = isinstance(saved, float) and isinstance(own, float)
-    return saved == own or (are_floats and math.isclose(saved, own, rel_tol=_ROUNDING))
-
-
-def _agree(saved: np.ndarray, own: np.ndarray) -> bool:
+def agree(saved: np.ndarray, own: np.ndarray) -> bool:
     if saved.shape != own.shape or np.array_equal(saved, own, equal_nan=True):
         return saved.shape == own.shape
     # Measured against the spread, so that neither small units nor a large shift hides a change.
     spread = np.abs(own - own.mean(axis=0)).max()
-    return own.dtype.kind in "fc" and np.allclose(saved, own, 1e-13, _ROUNDING * spread)
+    return own.dtype.kind in "fc" and np.allclose(saved, own, 1e-13, ROUNDING * spread)
 
 
 def _summary(problem: Problem) -> dict[str, Any]:

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qbandit_agents.base.checked import checked
+from qbandit_agents.base.ledger import new_ledger
 from qbandit_gym._compiled import by_ndim, compiled, kernel
 from qbandit_gym._compiled.random import stream_key
 from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.seeds import Salt
 
 _AGENT = int(Salt.AGENT)
+_FIRST = np.zeros(1, np.int64)
+LEDGER_FULL = -2
 
 
 def _store_arm(action: int, actions: np.ndarray, run: int) -> None:
@@ -65,11 +68,21 @@ def _restart(turns: Turns, runs: np.ndarray, seeds: np.ndarray) -> None:
 
 
 @kernel
-def _absorb_reward(turns: Turns, action: Any, reward: float, count: int) -> int:
+def _absorb_reward(turns: Turns, book: Any, action: Any, reward: float, count: int) -> int:
     outcome = turns.outcomes.outcome_of_reward(action, reward)
     if outcome >= 0 and count > 0:
+        if not book.add(action, outcome, count, turns.rounds_played[0]):
+            return LEDGER_FULL
         turns.absorb(0, action, outcome, count)
     return outcome
+
+
+@kernel
+def _relearn(turns: Turns, actions: np.ndarray, counts: np.ndarray) -> None:
+    for record in range(len(counts)):
+        for outcome in range(counts.shape[1]):
+            if counts[record, outcome]:
+                turns.absorb(0, actions[record], outcome, counts[record, outcome])
 
 
 @kernel
@@ -111,9 +124,44 @@ class Learners:
             self.__dict__ = self.__getstate__()
         _restart(self.playing, runs, seeds)
 
+    @functools.cached_property
+    def advance(self) -> Callable[[Turns, int, np.ndarray], None]:
+        """(playing, horizon, outcomes): learn each run's outcome, unless negative, and propose."""
+        return _advance.bind(self.playing, 0, self.turns.shots_left)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the bound kernels."""
+        return {name: value for name, value in vars(self).items() if not callable(value)}
+
+
+class Run(Learners):
+    """The one run that an agent's `act` and `ask` play, with its ledger.
+
+    Attributes:
+        former: The agent whose algorithm it plays, if `auto` has since stopped picking that one.
+    """
+
+    seed: np.ndarray
+
+    def __init__(self, agent: Any, former: Any = None) -> None:
+        super().__init__(agent, 1)
+        self.ledger, self.former = new_ledger(agent.problem.arms), former
+
+    def begin(self, seed: np.ndarray) -> None:
+        self.seed = seed
+        self.ledger.clear()
+        self.restart(_FIRST, seed)
+
+    def relearn(self) -> None:
+        """Start the algorithm afresh and tell it the ledger. The clock and a pending ask stay."""
+        turns, actions, counts = self.turns, self.ledger.actions, self.ledger.counts
+        clock = turns.rounds_played.item(), turns.shots_left.item()
+        self.restart(_FIRST, self.seed)
+        _relearn(self.playing, actions, np.ascontiguousarray(counts))
+        turns.rounds_played[0], turns.shots_left[0] = clock
+
     def recommend(self) -> Any:
-        """Return the recommendation of run 0."""
-        out = self.turns.actions[:1].copy()
+        out = self.turns.actions.copy()
         _recommend(self.playing.state, out)
         return out[0]
 
@@ -123,14 +171,6 @@ class Learners:
         return _propose.bind(self.playing, 0)
 
     @functools.cached_property
-    def absorb_reward(self) -> Callable[[Turns, Any, float, int], int]:
-        """(playing, action, reward, count) -> outcome, for run 0. With -1, nothing was learned."""
-        return _absorb_reward.bind(self.playing, self.turns.actions[0], 0.0, 0)
-
-    @functools.cached_property
-    def advance(self) -> Callable[[Turns, int, np.ndarray], None]:
-        """(playing, horizon, outcomes): learn each run's outcome, unless negative, and propose."""
-        return _advance.bind(self.playing, 0, self.turns.shots_left)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"turns": self.turns, "playing": self.playing}
+    def absorb_reward(self) -> Callable[[Turns, Any, Any, float, int], int]:
+        """(playing, book, action, reward, count) -> outcome. If negative, nothing was learned."""
+        return _absorb_reward.bind(self.playing, self.ledger.book, self.turns.actions[0], 0.0, 0)

@@ -3,7 +3,6 @@ import json
 import os
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import gymnasium as gym
@@ -12,8 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from batch_play import AGENTS_ON_PROBLEMS, Source, assert_same_state, play, started
+from batch_play import AGENTS_ON_PROBLEMS, Source, assert_same_state, play, rewrite, started
 from qbandit_agents import MOSS, UCB, Agent
+from qbandit_agents.per_arm.moss import MOSSRule
 from qbandit_gym import InputError, make_problem
 
 
@@ -23,17 +23,6 @@ def path(tmp_path):
     play(agent, Source(agent.problem), 10)
     agent.save(tmp_path / "agent.npz")
     return tmp_path / "agent.npz"
-
-
-def rewrite(path, edit):
-    """Let `edit` change the header and the arrays, as another release would have written them."""
-    with np.load(path) as file:
-        arrays = dict(file)
-    header = json.loads(arrays.pop("agent.json"))
-    edit(header, arrays)
-    np.savez(path, **arrays)
-    with zipfile.ZipFile(path, "a") as archive:
-        archive.writestr("agent.json", json.dumps(header))
 
 
 def test_every_agent_goes_on_in_another_process_with_the_same_choices(tmp_path):
@@ -144,40 +133,43 @@ def test_other_observables_are_noticed_in_any_units(unit, shift, tmp_path):
 TABLE = "state/tallies/table"
 
 
-def _renamed(header, arrays):
-    header["fields"]["state/sums"], arrays["state/sums"] = (
-        header["fields"].pop(TABLE),
-        arrays[TABLE],
-    )
-
-
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda h, a: h.update(version=2, written_by="9.0"), "9.0.*Upgrade"),
-        (lambda h, a: h.update(state_version=0), "another meaning"),
-        (_renamed, "only one of the two has"),
-        (
-            lambda h, a: h["fields"].update({"state/extra": 1}),
-            "only one of the two has state/extra",
-        ),
-        (lambda h, a: h["fields"].update({TABLE: "float64[1, 2, 3]"}), r"was float64\[1, 2, 3\]"),
-        (lambda h, a: h["fields"].update({TABLE: "int64[1, 3, 2]"}), "was int64"),
-        (lambda h, a: h["fields"].update({"state/rule/width": 3.0}), "width was 3.0"),
-        (lambda h, a: h["options"].update(warmup=3), "warmup"),
-        (lambda h, a: a.update({"outcomes/scaled": np.array([[0.0, 1.0]])}), "constants"),
-        (lambda h, a: a.update({TABLE: np.zeros(2)}), "damaged"),
+        (lambda h, a: h.update(version=3, written_by="9.0"), "9.0.*Upgrade"),
+        (lambda h, a: h["problem"].update(horizon=5), "changed after it was saved"),
+        (lambda h, a: a["state/indices/ties/order"].fill(99), "changed after it was saved"),
+        (lambda h, a: a["ledger/counts"].fill(1), "changed after it was saved"),
         (lambda h, a: a.update({TABLE: np.array([print])}), "damaged"),
         (lambda h, a: a.pop(TABLE), "damaged"),
-        (lambda h, a: a.pop("arms/codes"), "damaged"),
+        (lambda h, a: h.pop("checksum"), "damaged"),
         (lambda h, a: h.pop("fields"), "damaged"),
-        (lambda h, a: h.update(agent="os:getcwd"), "not installed"),
+        (lambda h, a: h.update(version=1, agent="os:getcwd"), "not installed"),
+        (lambda h, a: h.update(version=1, options={"warmup": 3}), "warmup"),
     ],
 )
-def test_another_layout_is_refused_and_never_misread(path, edit, message):
+def test_an_edited_file_is_refused(path, edit, message):
+    rewrite(path, lambda header, arrays: None)
+    Agent.load(path)
     rewrite(path, edit)
     with pytest.raises(InputError, match=message):
         Agent.load(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda state: state._replace(rule=state.rule._replace(width=3.0)),
+        lambda state: state._replace(rule=MOSSRule(100.0, 4.0)),
+    ],
+    ids=["constant", "fields"],
+)
+def test_another_layout_is_learned_anew_and_never_misread(path, change, monkeypatch):
+    new_state, saved = UCB.new_state, Agent.load(path)
+    monkeypatch.setattr(UCB, "new_state", lambda self, runs: change(new_state(self, runs)))
+    agent = Agent.load(path)
+    np.testing.assert_array_equal(agent.state.tallies.table, saved.state.tallies.table)
+    assert (agent.state.indices.nodes != saved.state.indices.nodes).any()
 
 
 def test_a_default_that_has_changed_keeps_its_saved_value(path, monkeypatch):
@@ -231,12 +223,3 @@ def test_paths_are_taken_as_typed(tmp_path, monkeypatch):
     assert_same_state(Agent.load("~/new folder/monday.agent"), agent)
     with pytest.raises(InputError, match="is a folder"):
         agent.save(tmp_path)
-
-
-def test_a_file_from_the_first_release_still_loads():
-    """A failure means that users' files no longer load, which the changelog must say."""
-    replayed = started("random", "PauliMixed")
-    for _ in range(10):
-        replayed.tell(replayed.act(), counts={1: 2, -1: 1})
-    loaded = Agent.load(Path(__file__).with_name("saved_in_format_1.npz"))
-    np.testing.assert_array_equal(loaded.state.tallies.table, replayed.state.tallies.table)
