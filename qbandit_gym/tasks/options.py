@@ -71,7 +71,7 @@ def _build_task(row: Id, options: Mapping[str, Any]) -> Task:
     rank = 1 if as_kets else whole_number("rank", options.get("rank", dim), 1, dim)
     arms = arms or _default_arms(kind, options, dim)
     noise = checked_noise(arms, options.get("depolarizing", 0), options.get("readout_error", 0))
-    actual = Problem(arms, horizon, rank, **noise | rates)
+    actual = Problem(arms, horizon, rank, **noise, drift=rates["drift"], jumps=rates["jumps"])
     is_declared = true_or_false("declare", options.get("declare", True))
     problem = actual if is_declared else Problem(arms, horizon, rank)
 

@@ -9,7 +9,9 @@ from qbandit_gym._compiled import Size, compiled, kernel, size_of
 from qbandit_gym._compiled.random import uniform
 from qbandit_gym.problems.arms.finite import BornRule, FiniteArms
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.tasks.engines.engine import Moving, Still
+from qbandit_gym.quantum.basis import entry
+from qbandit_gym.quantum.states import bloch_state
+from qbandit_gym.tasks.engines.engine import Follower, Moving, Still
 from qbandit_gym.tasks.motion.paths import Path
 
 # Means this close, as a share of the range of rewards, differ by rounding alone and are tied.
@@ -45,6 +47,23 @@ class FiniteEngine(NamedTuple):
 
 
 @compiled
+class _Best(NamedTuple):
+    values: np.ndarray
+    arms: np.ndarray
+    tie: float
+
+    def note(self, table: np.ndarray, run: int, best: float, origin: float) -> None:
+        """Turn a table's means, of which `best` is the largest, into gaps."""
+        first_best = 0
+        for arm in range(len(table) - 1, -1, -1):
+            row = table[np.uint64(arm)]
+            gap = best - row[0]
+            row[0] = gap if gap > self.tie else 0.0
+            first_best = first_best if gap > self.tie else arm
+        self.values[run], self.arms[run] = best + origin, first_best
+
+
+@compiled
 class Tabulator(NamedTuple):
     """Turns Born chances into an engine's table, and finds the best arm."""
 
@@ -52,9 +71,7 @@ class Tabulator(NamedTuple):
     noise_offsets: np.ndarray
     rewards: np.ndarray
     sizes: np.ndarray
-    tie: float
-    optimal_values: np.ndarray
-    optimal_arms: np.ndarray
+    best: _Best
 
     def fill(self, tables: np.ndarray, width: Size, run: int, born: np.ndarray) -> None:
         table, rewards, sizes = tables[run], self.rewards, self.sizes
@@ -71,12 +88,7 @@ class Tabulator(NamedTuple):
                 mean += (1.0 - below) * (rewards[row, outcome] - rewards[row, outcome - 1])
             table[arm, 0] = mean
             best = max(best, mean)
-        first_best = 0
-        for arm in range(len(table) - 1, -1, -1):
-            gap = best - table[arm, 0]
-            table[arm, 0] = gap if gap > self.tie else 0.0
-            first_best = first_best if gap > self.tie else arm
-        self.optimal_values[run], self.optimal_arms[run] = best + origin, first_best
+        self.best.note(table, run, best, origin)
 
 
 @compiled
@@ -88,6 +100,42 @@ class _TableFollower(NamedTuple):
     def follow(self, engine: Any, run: int, state: np.ndarray, top: Any, is_new: bool) -> None:
         self.rule.write_chances(state, self.born)
         self.tabulator.fill(engine.table, engine.width, run, self.born)
+
+
+@compiled
+class _QubitFollower(NamedTuple):
+    """The same in a third of the time: a qubit's table is linear in four numbers."""
+
+    weights: np.ndarray  # (arms, 4): of 1, x, y and z in the lower outcome's chance
+    rewards: np.ndarray  # (arms, 2), from `origin`
+    origin: float
+    best: _Best
+
+    def follow(self, engine: Any, run: int, state: np.ndarray, top: Any, is_new: bool) -> None:
+        coherence, z = entry(state, 1, 0), 2.0 * entry(state, 0, 0).real - 1.0
+        x, y = 2.0 * coherence.real, 2.0 * coherence.imag
+        table, best = engine.table[run], -math.inf
+        for arm in range(np.uint64(len(table))):
+            w, upper = self.weights[arm], self.rewards[arm, 1]
+            chance = w[0] + w[1] * x + w[2] * y + w[3] * z
+            mean = upper + chance * (self.rewards[arm, 0] - upper)
+            table[arm, 0], table[arm, 1] = mean, chance
+            best = max(best, mean)
+        self.best.note(table, run, best, self.origin)
+
+
+def _new_follower(arms: FiniteArms, tabulator: Tabulator) -> Follower:
+    if arms.dim > 2:
+        born = np.zeros((arms.n_arms, tabulator.rewards.shape[1] - 1))
+        return _TableFollower(arms.new_born_rule(), born, tabulator)
+    states = np.array([bloch_state(*vector) for vector in np.eye(4, 3, -1)])
+    weights = tabulator.noise_scale * arms.chances(states)[:, :, 0].T.copy()
+    weights[:, 1:] -= weights[:, :1]
+    weights[:, 0] += tabulator.noise_offsets[:, 0]
+    weights[np.broadcast_to(tabulator.sizes == 1, len(weights))] = 1.0, 0.0, 0.0, 0.0
+    origin = tabulator.rewards[0, 0]
+    rewards = np.broadcast_to(tabulator.rewards - origin, (arms.n_arms, 2)).copy()
+    return _QubitFollower(weights, rewards, float(origin), tabulator.best)
 
 
 @kernel(nogil=True)
@@ -111,15 +159,12 @@ class FiniteLoader:
             problem.noise_offsets,
             outcomes.rewards,
             outcomes.sizes,
-            _TIE * outcomes.half_range,
-            self.optimal_values,
-            self.optimal_actions,
+            _Best(self.optimal_values, self.optimal_actions, _TIE * outcomes.half_range),
         )
         table = np.zeros((runs, arms.n_arms, outcomes.rewards.shape[1]))
         motion: Still | Moving = Still()
         if path is not None:
-            born = np.zeros((arms.n_arms, table.shape[2] - 1))
-            follower = _TableFollower(arms.new_born_rule(), born, self._tabulator)
+            follower = _new_follower(arms, self._tabulator)
             motion = Moving(states, np.zeros((runs, 0), np.complex128), path, follower)
         streams, regret = np.zeros(runs, np.uint64), np.zeros(runs)
         self.engine = FiniteEngine(table, outcomes.width, streams, regret, motion)

@@ -57,7 +57,7 @@ def _top_of_ket(state: np.ndarray, top: Any, is_new: bool, engine: Any, run: int
 
 
 def _top_of_matrix(state: np.ndarray, top: Any, is_new: bool, engine: Any, run: int) -> np.ndarray:
-    if is_new:
+    if is_new or len(state) == 2:  # a qubit's takes less time to find than to turn
         engine.top_eigenvalues[run] = write_top_eigenvector(state, engine.dim, top)
     return top
 

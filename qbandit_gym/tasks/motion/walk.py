@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_gym._compiled import Size, by_ndim, by_size, compiled, fixed_if, size_of
+from qbandit_gym._compiled import Size, by_ndim, by_size, compiled, fixed_if
 from qbandit_gym._compiled.random import bits, normal, uniform
 
 NEVER = 2**62  # a round past any horizon
@@ -50,7 +50,9 @@ def _dot(bra: np.ndarray, ket: np.ndarray, dim: int) -> complex:
     return total
 
 
-def _turn_qubit(dim: Size, walk: Any, streams: np.ndarray, run: int, ket: np.ndarray) -> None:
+def _turn_qubit(
+    dim: Size, walk: Any, streams: np.ndarray, run: int, ket: np.ndarray, carried: Any
+) -> None:
     up, down = ket[0], ket[1]
     # One step of Newton's method keeps rounding from adding up in the length.
     scale = 1.5 - 0.5 * (up.real**2 + up.imag**2 + down.real**2 + down.imag**2)
@@ -59,7 +61,9 @@ def _turn_qubit(dim: Size, walk: Any, streams: np.ndarray, run: int, ket: np.nda
     ket[1] = _times(stay, down) + leave * up.conjugate()
 
 
-def _turn_any_ket(dim: Size, walk: Any, streams: np.ndarray, run: int, ket: np.ndarray) -> None:
+def _turn_any_ket(
+    dim: Size, walk: Any, streams: np.ndarray, run: int, ket: np.ndarray, carried: Any
+) -> None:
     away = walk.work[0]
     write_gaussian(streams, run, away)
     along = _dot(ket, away, len(ket))
@@ -71,30 +75,30 @@ def _turn_any_ket(dim: Size, walk: Any, streams: np.ndarray, run: int, ket: np.n
         ket[i] = _times(stay, ket[i]) + _times(leave, away[i])
 
 
-def _qubit_axis(dim: Size, streams: np.ndarray, run: int, out: np.ndarray) -> float:
-    height = uniform(streams, run)
-    out[0], out[1] = 1.0 - height, _times(math.sqrt(height * (1.0 - height)), _phase(streams, run))
-    return 1.0 - height
+def _turn_bloch_vector(
+    dim: Size, walk: Any, streams: np.ndarray, run: int, state: np.ndarray, carried: Any
+) -> None:
+    """The same law as `_turn_any_matrix`, by Rodrigues' formula. `carried` is left behind."""
+    c = 2.0 * uniform(streams, run) - 1.0
+    across = _times(math.sqrt(1.0 - c * c), _phase(streams, run))
+    a, b = across.real, across.imag
+    x, y, z = state[1, 0].real, state[1, 0].imag, state[0, 0].real - 0.5
+    along, fall, sine = a * x + b * y + c * z, walk.step.real, walk.step.imag
+    below = complex(
+        x + fall * (x - along * a) + sine * (b * z - c * y),
+        y + fall * (y - along * b) + sine * (c * x - a * z),
+    )
+    z += fall * (z - along * c) + sine * (a * y - b * x)
+    state[0, 0], state[0, 1], state[1, 0], state[1, 1] = 0.5 + z, below.conjugate(), below, 0.5 - z
 
 
-def _any_axis(dim: Size, streams: np.ndarray, run: int, out: np.ndarray) -> float:
-    return write_gaussian(streams, run, out)
-
-
-_turn_by_size = by_size(fixed=_turn_qubit, free=_turn_any_ket)
-# Writes a ket of random direction, and returns its squared length.
-_write_axis = by_size(fixed=_qubit_axis, free=_any_axis)
-
-
-def _turn_ket(state: np.ndarray, carried: Any, walk: Any, streams: np.ndarray, run: int) -> None:
-    _turn_by_size(walk.dim, walk, streams, run, state)
-
-
-def _turn_matrix(state: np.ndarray, carried: Any, walk: Any, streams: np.ndarray, run: int) -> None:
-    dim, axis, partner = size_of(walk.dim), walk.work[0], walk.work[1]
+def _turn_any_matrix(
+    dim: Any, walk: Any, streams: np.ndarray, run: int, state: np.ndarray, carried: Any
+) -> None:
+    axis, partner = walk.work[0], walk.work[1]
     for _ in range(walk.turns):
         # With U = I + c·vv†, UρU† is ρ + vy† + yv† for y = c*·ρv + ½|c|²(v†ρv)·v.
-        c = _times(1.0 / _write_axis(walk.dim, streams, run, axis), walk.step)
+        c = _times(1.0 / write_gaussian(streams, run, axis), walk.step)
         for i in range(dim):
             partner[i] = _dot(axis, state[:, i], dim).conjugate()
         weight = 0.5 * (c.real**2 + c.imag**2) * _dot(axis, partner, dim).real
@@ -111,7 +115,11 @@ def _turn_matrix(state: np.ndarray, carried: Any, walk: Any, streams: np.ndarray
                 carried[i] += shift * axis[i]
 
 
-_turn = by_ndim(vector=_turn_ket, matrix=_turn_matrix)
+_turn_ket = by_size(fixed=_turn_qubit, free=_turn_any_ket)
+_turn_matrix = by_size(fixed=_turn_bloch_vector, free=_turn_any_matrix)
+_turn = by_ndim(
+    position=4, vector=lambda *args: _turn_ket(*args), matrix=lambda *args: _turn_matrix(*args)
+)
 
 
 @compiled
@@ -123,8 +131,8 @@ class Walk(NamedTuple):
     work: np.ndarray  # (2, dim)
 
     def turn(self, streams: np.ndarray, run: int, state: np.ndarray, carried: np.ndarray) -> None:
-        """Move `state` by one tick. If it is a matrix, the ket `carried` turns with it."""
-        _turn(state, carried, self, streams, run)
+        """Move `state` by one tick. The ket `carried` turns with a matrix beyond a qubit."""
+        _turn(self.dim, self, streams, run, state, carried)
 
 
 def new_walk(drift: float, dim: int, as_kets: bool) -> Walk:
