@@ -3,27 +3,15 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from qbandit_agents.base import Agent
-from qbandit_agents.posterior.chain import Chain, Records
-from qbandit_agents.posterior.estimate import StateEstimate, summarise
-from qbandit_agents.posterior.finite import (
-    ESTIMATE_LEAD_RATIO,
-    FinitePosterior,
-    count_events,
-    new_finite_posterior,
-    tabulate_events,
-)
-from qbandit_agents.posterior.population import draw_afresh, draw_near_chain
+from qbandit_agents.posterior.finite import FinitePosterior, new_finite_posterior, tabulate_events
+from qbandit_agents.posterior.history import evidence_of
 from qbandit_agents.posterior.rank1 import Rank1Posterior, new_rank1_posterior
+from qbandit_agents.tomography.estimate import StateEstimate, estimate_from_counts
+from qbandit_agents.tomography.evidence import MAX_TABLE, evidence_of_arms, why_too_large
 from qbandit_gym.checks import InputError, real_number, whole_number
-from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.quantum.basis import coordinates
 
-MAX_DIM = 32
-MAX_TABLE = 2**23  # records times dim²; every move passes over this table several times
 USUAL_SETTINGS = 2048
 
 
@@ -67,12 +55,7 @@ class Posterior(Agent):
 
     @classmethod
     def objection(cls, problem: Problem) -> str | None:
-        if problem.dim > MAX_DIM:
-            return f"it samples states of dimension up to {MAX_DIM}, not {problem.dim:,}"
-        most = MAX_TABLE // problem.dim**2
-        if isinstance(problem.arms, FiniteArms) and count_events(problem) > most:
-            return f"in dimension {problem.dim} it follows at most {most:,} outcomes of all arms"
-        return None
+        return why_too_large(problem)
 
     def new_state(self, runs: int) -> FinitePosterior | Rank1Posterior:
         options: dict[str, Any] = {"growth": self.growth, "draws": self.draws, "doubt": self.doubt}
@@ -87,18 +70,12 @@ class Posterior(Agent):
             confidence: The probability that the error bar holds the state, from 0.01 to 0.99.
         """
         confidence = real_number("confidence", confidence, 0.01, 0.99)
-        samples, undeclared_noise = draw_afresh(*_evidence(self.state))
-        return summarise(samples, undeclared_noise, confidence, is_pure=self.problem.rank == 1)
-
-    def best_action(self) -> Any:
-        state = self.state
-        mean = draw_near_chain(*_evidence(state))[0].mean(axis=0)
-        theta = coordinates(mean[None])[0]
-        if isinstance(state, Rank1Posterior):
-            return self.problem.arms.argmax(theta)
-        events = state.events
-        gains = events.gains * (theta @ events.effects[: len(theta)])
-        return int(np.argmax(events.lowest + np.bincount(events.arms, gains, len(events.lowest))))
+        state, problem = self.state, self.problem
+        if isinstance(state, FinitePosterior):
+            evidence = evidence_of_arms(problem, state.counts[0])
+        else:
+            evidence = evidence_of(state.history)
+        return estimate_from_counts(evidence, problem.rank, confidence, self.doubt > 0)
 
     def _checked_doubt(self, doubt: float | None) -> float:
         is_binary = (self.problem.arms.outcome_table.sizes == 2).all()
@@ -116,12 +93,3 @@ class Posterior(Agent):
         if self.growth * horizon > 1:
             batches = math.ceil((2 + math.log(self.growth * horizon)) / math.log1p(self.growth))
         return min(max(batches, USUAL_SETTINGS), most)
-
-
-def _evidence(state: FinitePosterior | Rank1Posterior) -> tuple[Chain, Records, float]:
-    """Return the chains, the records of run 0 and its chain's last log-likelihood."""
-    if isinstance(state, FinitePosterior):
-        records = state._replace(tallies=state.tallies.copy()).records(0, ESTIMATE_LEAD_RATIO)
-    else:
-        records = state.history.records(0)
-    return state.chains, records._replace(size=int(records.size)), float(state.fits[0])

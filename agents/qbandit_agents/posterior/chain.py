@@ -15,8 +15,6 @@ from qbandit_gym._compiled import Size, compiled, fixed_if
 ERROR_LOGIT_MEAN = -5.0
 ERROR_LOGIT_SPREAD = 3.0
 
-PER_RUN = ("vectors", "logits", "noisy", "step", "masses", "streams", "values")
-
 
 class Records(NamedTuple):
     """What was seen in one run. Record m says how often an event of chance Tr(ρE_m) happened."""
@@ -69,6 +67,22 @@ class Chain(NamedTuple):
             self.doubt,
         )
 
+    def spare_copy(self, run: int) -> "Chain":
+        """Return a copy of a run's chain, which may move without changing later choices."""
+        source, spare = self.of(run), self.of(np.uint64(len(self.step) - 1))
+        copy_into(spare.vectors, source.vectors)
+        copy_into(spare.logits, source.logits)
+        copy_into(spare.noisy, source.noisy)
+        copy_into(spare.masses, source.masses)
+        spare.step[0], spare.streams[0] = source.step[0], source.streams[0]
+        return spare
+
+
+@compiled
+def copy_into(target: np.ndarray, source: np.ndarray) -> None:
+    for i in range(source.size):
+        target.flat[i] = source.flat[i]
+
 
 def n_coordinates(dim: int) -> int:
     """Return dim², rounded up because the sums over coordinates take four at a time."""
@@ -76,7 +90,8 @@ def n_coordinates(dim: int) -> int:
 
 
 def new_chains(runs: int, dim: int, rank: int, capacity: int, doubt: float) -> Chain:
-    """Allocate chains for up to `capacity` records."""
+    """Allocate chains for up to `capacity` records: one for each run, and a spare."""
+    runs += 1
     return Chain(
         vectors=np.zeros((runs, 3, dim, dim), np.complex128),
         logits=np.zeros((runs, 3, rank + 1)),

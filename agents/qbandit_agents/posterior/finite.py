@@ -8,17 +8,16 @@ import numpy as np
 from qbandit_agents.posterior.chain import Chain, Records, n_coordinates, new_chains
 from qbandit_agents.posterior.density import detector
 from qbandit_agents.posterior.moves import MASS_UPDATE, catch_up, move, start_chain, try_reserve
+from qbandit_agents.tomography.evidence import by_arm, effects_of, recorded_outcomes
 from qbandit_gym._compiled import compiled
-from qbandit_gym.problems.arms.observables import ObservableArms
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.quantum.basis import coordinates
 
 # The most pulled arm counts for at most so many times the runner-up's pulls, plus a few. Knowing it
 # better still would change no choice, and would confine the chain to a thin curved sheet.
 LEAD_RATIO, LEAD_MARGIN = 10.0, 100.0
-ESTIMATE_LEAD_RATIO = 100.0  # an error bar needs more of the data, and has many chains for it
 BATCH_PER_ROOT = 0.125  # batches of at most √t/8 keep the draws coming
 BATCHES_PER_RESTART = 64
+SETTLING_MOVES, AVERAGED_MOVES = 24, 48
 
 
 class Events(NamedTuple):
@@ -54,13 +53,13 @@ class FinitePosterior(NamedTuple):
                 self.counts[run, arm, outcome] = 0.0
         self.fits[run], self.n_choices[run], self.restarts[run] = math.inf, 0.0, 0.0
 
-    def records(self, run: int, lead_ratio: float) -> Records:
+    def records(self, run: int) -> Records:
         pulls, counts = self.pulls[run], self.counts[run]
         events, tallies = self.events, self.tallies
         first = second = 0.0
         for arm in range(len(pulls)):
             first, second = max(first, pulls[arm]), max(second, min(first, pulls[arm]))
-        most = lead_ratio * second + LEAD_MARGIN if len(pulls) > 1 else first
+        most = LEAD_RATIO * second + LEAD_MARGIN if len(pulls) > 1 else first
         for m in range(len(events.arms)):
             arm = events.arms[m]
             share = most / pulls[arm] if pulls[arm] > most else 1.0
@@ -71,7 +70,7 @@ class FinitePosterior(NamedTuple):
 
     @compiled(inline=False)
     def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
-        chain, records, events = self.chains.of(run), self.records(run, LEAD_RATIO), self.events
+        chain, records = self.chains.of(run), self.records(run)
         # One draw stands for a whole batch. Weighting the data by log(choices) / log(rounds) gives
         # an unlucky arm its next chance about as soon as a fresh draw in every round would.
         self.n_choices[run] += 1.0
@@ -89,57 +88,62 @@ class FinitePosterior(NamedTuple):
         for _ in range(self.draws):
             fit = move(chain, records, weight, fit)
         self.fits[run] = try_reserve(chain, records, weight, fit, handicap)
-        floor, contrast = detector(chain)
+        for arm in range(len(self.means)):
+            self.means[arm] = self.events.lowest[arm]
+        self.add_means(chain, 1.0)
+        best = self.best_arm()
+        return best, 1 + int(min(self.growth * self.pulls[run, best], longest))
+
+    def recommend(self, run: int) -> int:
+        """Return the arm of the best posterior mean, held to what its own shots allow."""
+        chain, records, events = self.chains.spare_copy(run), self.records(run), self.events
+        fit = catch_up(chain, records, 1.0, MASS_UPDATE, self.fits[run])
         for arm in range(len(self.means)):
             self.means[arm] = events.lowest[arm]
+        for step in range(-SETTLING_MOVES, AVERAGED_MOVES):
+            fit = move(chain, records, 1.0, fit)
+            self.add_means(chain, (step >= 0) / AVERAGED_MOVES)
+        first = 0
         for m in range(records.size):
-            self.means[events.arms[m]] += events.gains[m] * (floor + contrast * chain.chances[m])
+            arm = events.arms[m]
+            if m + 1 == records.size or events.arms[m + 1] != arm:
+                pulls, own = self.pulls[run, arm], events.lowest[arm]
+                if pulls > 0.0:
+                    for k in range(first, m + 1):
+                        own += events.gains[k] * self.counts[run, arm, events.outcomes[k]] / pulls
+                    reach = events.gains[m] / math.sqrt(pulls)  # two deviations, at the least
+                    self.means[arm] = min(max(self.means[arm], own - reach), own + reach)
+                first = m + 1
+        return self.best_arm()
+
+    def add_means(self, chain: Chain, share: float) -> None:
+        floor, contrast = detector(chain)
+        for m in range(len(self.events.arms)):
+            chance = floor + contrast * chain.chances[m]
+            self.means[self.events.arms[m]] += share * self.events.gains[m] * chance
+
+    def best_arm(self) -> int:
         best = 0
         for arm in range(len(self.means)):
             if self.means[arm] > self.means[best] + 1e-12:  # rounding must not break ties
                 best = arm
-        return best, 1 + int(min(self.growth * self.pulls[run, best], longest))
+        return best
 
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
         self.counts[run, arm, outcome] += count
         self.pulls[run, arm] += count
 
 
-def count_events(problem: Problem) -> int:
-    """Return the number of records that finite arms need."""
-    sizes = _by_arm(problem, problem.arms.outcome_table.sizes)
-    return int(np.where(sizes > 2, sizes, sizes - 1).sum())
-
-
 def tabulate_events(problem: Problem) -> Events:
     """Return the effect of each recorded outcome, with the declared noise."""
     table, dim = problem.arms.outcome_table, problem.dim
-    sizes, rewards = _by_arm(problem, table.sizes), _by_arm(problem, table.rewards)
-    index = np.arange(rewards.shape[1])
-    is_recorded = (index < sizes[:, None]) & ((index > 0) | (sizes[:, None] > 2))
-    arms, outcomes = (np.ascontiguousarray(axis) for axis in np.nonzero(is_recorded))
+    sizes, rewards = by_arm(problem, table.sizes), by_arm(problem, table.rewards)
+    arms, outcomes = recorded_outcomes(problem)
     effects = np.zeros((n_coordinates(dim), len(arms)))
-    for m, (arm, outcome) in enumerate(zip(arms.tolist(), outcomes.tolist())):
-        effects[: dim * dim, m] = coordinates(_projector(problem, arm, outcome)[None])[0]
-    effects *= problem.noise_scale
-    effects[0] += math.sqrt(dim) * _by_arm(problem, problem.noise_offsets)[arms, outcomes]
+    effects[: dim * dim] = effects_of(problem, arms, outcomes).T
     scaled = (rewards - rewards.min()) / table.half_range
     gains = scaled[arms, outcomes] - scaled[arms, 0]
     return Events(effects, arms, outcomes, sizes[arms] == 2, gains, scaled[:, 0].copy())
-
-
-def _by_arm(problem: Problem, rows: np.ndarray) -> np.ndarray:
-    """Repeat the single row that arms with like outcomes share."""
-    return np.broadcast_to(rows, (problem.action_space.n, *rows.shape[1:]))  # type: ignore[attr-defined]
-
-
-def _projector(problem: Problem, arm: int, outcome: int) -> np.ndarray:
-    arms = problem.arms
-    if isinstance(arms, ObservableArms):
-        kets = arms.eigenvectors[arm, arms.outcome_of[arm] == outcome]
-        return kets.T @ kets.conj()
-    low, high = arms.reward_range
-    return (arms.matrix(arm) - low * np.eye(arms.dim)) / (high - low)
 
 
 def new_finite_posterior(

@@ -22,7 +22,7 @@ class Rank1Posterior(NamedTuple):
     history: SettingHistory
     totals: np.ndarray  # shots so far
     fits: np.ndarray  # the chain's log-likelihood at the last choice
-    actions: np.ndarray
+    actions: np.ndarray  # of each run, then a recommendation
     kets: np.ndarray  # (draws, dim): the best action of each draw
     contrasts: np.ndarray  # how much more often it gives 1 than the actions orthogonal to it
     centre: np.ndarray
@@ -38,7 +38,28 @@ class Rank1Posterior(NamedTuple):
     @compiled(inline=False)
     def choose(self, run: int, rounds_played: int) -> tuple[np.ndarray, int]:
         dim = size_of(self.chains.dim)
-        chain, records = self.chains.of(run), self.history.records(run)
+        self.fits[run], top, contrast, spread = self.draw_kets(self.chains.of(run), run)
+        scale = self.history.noise_scale
+        top = scale * top + self.history.noise_offset / math.sqrt(dim)
+        noise = max(top * (1.0 - top), 0.0) / max((scale * contrast) ** 2, ROUNDING)
+        rounds_left = max(self.horizon - rounds_played, 1.0)
+        distance = exploration(spread, noise, dim, rounds_left)
+        _step_towards(self.centre, self.kets[-1], distance, self.ket, self.chains.dim)
+        write_action(self.ket, dim, self.actions[run])
+        return self.actions[run], 1 + int(min(self.growth * self.totals[run], rounds_left))
+
+    @compiled(inline=False)
+    def recommend(self, run: int) -> np.ndarray:
+        chain = self.chains.spare_copy(run)
+        for _ in range(2):  # the first draws lag behind data that came since the last choice
+            self.draw_kets(chain, run)
+        write_action(self.centre, size_of(chain.dim), self.actions[-1])
+        return self.actions[-1]
+
+    @compiled(inline=False)
+    def draw_kets(self, chain: Chain, run: int) -> tuple[float, float, float, float]:
+        """Fill `kets` and `centre`; return the fit, the mean top chance, contrast and spread."""
+        dim, records = size_of(chain.dim), self.history.records(run)
         fit = catch_up(chain, records, 1.0, MASS_UPDATE, self.fits[run])
         top = contrast = 0.0
         for draw in range(len(self.kets)):
@@ -49,16 +70,8 @@ class Rank1Posterior(NamedTuple):
             self.contrasts[draw] = max(gain * (dim * chain.values[0] - 1.0) / (dim - 1), ROUNDING)
             top += (floor + gain * chain.values[0]) / len(self.kets)
             contrast += self.contrasts[draw] / len(self.kets)
-        self.fits[run] = fit
         spread = _write_centre(self.kets, self.contrasts, self.centre, self.ket, chain.dim)
-        scale = self.history.noise_scale
-        top = scale * top + self.history.noise_offset / math.sqrt(dim)
-        noise = max(top * (1.0 - top), 0.0) / max((scale * contrast) ** 2, ROUNDING)
-        rounds_left = max(self.horizon - rounds_played, 1.0)
-        distance = exploration(spread, noise, dim, rounds_left)
-        _step_towards(self.centre, self.kets[-1], distance, self.ket, chain.dim)
-        write_action(self.ket, dim, self.actions[run])
-        return self.actions[run], 1 + int(min(self.growth * self.totals[run], rounds_left))
+        return fit, top, contrast, spread
 
     def learn(self, run: int, action: np.ndarray, outcome: int, count: int) -> None:
         self.history.add(run, action, outcome, count)
@@ -137,7 +150,7 @@ def new_rank1_posterior(
         history=new_history(problem, runs, capacity),
         totals=np.zeros(runs),
         fits=np.zeros(runs),
-        actions=problem.arms.empty_actions(runs),
+        actions=problem.arms.empty_actions(runs + 1),
         kets=np.zeros((draws, dim), np.complex128),
         contrasts=np.zeros(draws),
         centre=np.zeros(dim, np.complex128),
