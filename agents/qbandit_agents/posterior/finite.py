@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qbandit_agents.base.ties import Ties, new_ties
 from qbandit_agents.posterior.chain import Chain, Records, n_coordinates, new_chains
 from qbandit_agents.posterior.density import detector
 from qbandit_agents.posterior.moves import MASS_UPDATE, catch_up, move, start_chain, try_reserve
@@ -35,6 +36,7 @@ class Events(NamedTuple):
 class FinitePosterior(NamedTuple):
     chains: Chain
     events: Events
+    ties: Ties
     counts: np.ndarray  # (runs, arms, outcomes)
     pulls: np.ndarray  # (runs, arms)
     fits: np.ndarray  # the chain's log-likelihood at the last choice
@@ -47,6 +49,7 @@ class FinitePosterior(NamedTuple):
 
     def start(self, run: int, key: Any) -> None:
         start_chain(self.chains.of(run), key)
+        self.ties.shuffle(run, key)
         for arm in range(self.counts.shape[1]):
             self.pulls[run, arm] = 0.0
             for outcome in range(self.counts.shape[2]):
@@ -91,7 +94,7 @@ class FinitePosterior(NamedTuple):
         for arm in range(len(self.means)):
             self.means[arm] = self.events.lowest[arm]
         self.add_means(chain, 1.0)
-        best = self.best_arm()
+        best = self.ties.surest(run, self)
         return best, 1 + int(min(self.growth * self.pulls[run, best], longest))
 
     def recommend(self, run: int) -> int:
@@ -114,7 +117,7 @@ class FinitePosterior(NamedTuple):
                     reach = events.gains[m] / math.sqrt(pulls)  # two deviations, at the least
                     self.means[arm] = min(max(self.means[arm], own - reach), own + reach)
                 first = m + 1
-        return self.best_arm()
+        return self.ties.surest(run, self)
 
     def add_means(self, chain: Chain, share: float) -> None:
         floor, contrast = detector(chain)
@@ -122,12 +125,8 @@ class FinitePosterior(NamedTuple):
             chance = floor + contrast * chain.chances[m]
             self.means[self.events.arms[m]] += share * self.events.gains[m] * chance
 
-    def best_arm(self) -> int:
-        best = 0
-        for arm in range(len(self.means)):
-            if self.means[arm] > self.means[best] + 1e-12:  # rounding must not break ties
-                best = arm
-        return best
+    def assured_mean(self, run: int, arm: int) -> float:
+        return self.means[arm]
 
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
         self.counts[run, arm, outcome] += count
@@ -154,6 +153,7 @@ def new_finite_posterior(
     return FinitePosterior(
         chains=new_chains(runs, problem.dim, problem.rank, n_events, doubt),
         events=events,
+        ties=new_ties(runs, n_arms),
         counts=np.zeros((runs, n_arms, problem.arms.outcome_table.rewards.shape[1])),
         pulls=np.zeros((runs, n_arms)),
         fits=np.zeros(runs),
