@@ -68,6 +68,9 @@ class Auto(Agent):
             )
         return chosen.estimate(confidence)
 
+    def best_action(self) -> Any:
+        return self._chosen_in_step().best_action()
+
     def _check_told(self, action: Any) -> None:
         self._chosen_in_step()._check_told(action)
 

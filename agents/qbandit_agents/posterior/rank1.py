@@ -48,13 +48,16 @@ class Rank1Posterior(NamedTuple):
         write_action(self.ket, dim, self.actions[run])
         return self.actions[run], 1 + int(min(self.growth * self.totals[run], rounds_left))
 
-    @compiled(inline=False)
+    @compiled(allocates=True)  # or Numba would not let it return an array
     def recommend(self, run: int) -> np.ndarray:
+        self.write_recommendation(run)
+        return self.actions[-1]
+
+    def write_recommendation(self, run: int) -> None:
         chain = self.chains.spare_copy(run)
         for _ in range(2):  # the first draws lag behind data that came since the last choice
             self.draw_kets(chain, run)
         write_action(self.centre, size_of(chain.dim), self.actions[-1])
-        return self.actions[-1]
 
     @compiled(inline=False)
     def draw_kets(self, chain: Chain, run: int) -> tuple[float, float, float, float]:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from qbandit_gym.problems.arms import FiniteArms
-from qbandit_gym.problems.arms.observables import ObservableArms
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.quantum.basis import coordinates
 
@@ -46,7 +45,8 @@ def effects_of(problem: Problem, arms: np.ndarray, outcomes: np.ndarray) -> np.n
     """Return a row of coordinates for each outcome, with the declared noise."""
     effects = np.zeros((len(arms), problem.dim**2))
     for m, (arm, outcome) in enumerate(zip(arms.tolist(), outcomes.tolist())):
-        effects[m] = problem.noise_scale * coordinates(_projector(problem, arm, outcome)[None])[0]
+        kets = problem.arms.eigenspace(arm, outcome)  # type: ignore[attr-defined]
+        effects[m] = problem.noise_scale * coordinates((kets.T @ kets.conj())[None])[0]
     effects[:, 0] += math.sqrt(problem.dim) * by_arm(problem, problem.noise_offsets)[arms, outcomes]
     return effects
 
@@ -64,12 +64,3 @@ def evidence_of_arms(problem: Problem, counts: np.ndarray) -> Evidence:
 def by_arm(problem: Problem, rows: np.ndarray) -> np.ndarray:
     """Repeat the single row that arms with like outcomes share."""
     return np.broadcast_to(rows, (problem.action_space.n, *rows.shape[1:]))  # type: ignore[attr-defined]
-
-
-def _projector(problem: Problem, arm: int, outcome: int) -> np.ndarray:
-    arms = problem.arms
-    if isinstance(arms, ObservableArms):
-        kets = arms.eigenvectors[arm, arms.outcome_of[arm] == outcome]
-        return kets.T @ kets.conj()
-    low, high = arms.reward_range
-    return (arms.matrix(arm) - low * np.eye(arms.dim)) / (high - low)
