@@ -15,6 +15,7 @@ from qbandit_gym.envs.rendering import METADATA, checked_render_mode
 from qbandit_gym.envs.single import checked_task
 from qbandit_gym.envs.vector_kernels import TOP_BIT, action_bounds, advance_seeds, step_all
 from qbandit_gym.problems.observations import observation_slices, observation_space
+from qbandit_gym.quantum.convert import to_numpy
 from qbandit_gym.seeds import Salt, child_seeds, seed_array
 from qbandit_gym.tasks.task import Task
 
@@ -259,7 +260,7 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         """Return the actions as the kernel takes them. Those of ended episodes are ignored."""
         usual, arms = self._actions, self.problem.arms
         try:
-            array = np.asarray(actions).copy()
+            array = to_numpy(actions).copy()
         except ValueError:  # rows of different lengths
             array = np.array(None)
         if array.shape != usual.shape or array.dtype.kind not in "fiu":

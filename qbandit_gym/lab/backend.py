@@ -11,6 +11,7 @@ from qbandit_gym._compiled import kernel
 from qbandit_gym.checks import InputError, whole_number
 from qbandit_gym.problems.arms import Arms
 from qbandit_gym.problems.outcomes import Outcomes
+from qbandit_gym.quantum.convert import to_numpy
 
 MAX_EMPTY_JOBS = 100
 
@@ -115,7 +116,7 @@ def _snap(rewards: Any, observable: Observable) -> np.ndarray:
         f"It must return a list with a reward for each shot, or {{reward: how many}}, where a "
         f"reward is one of the numbers {possible}. None of this job's shots were used."
     )
-    array = np.asarray(rewards)
+    array = to_numpy(rewards)
     # A bare number could be one reward or a counter's total.
     if array.dtype.kind not in "fiub" or not array.ndim or array.squeeze().ndim > 1:
         raise InputError(f"The back end returned {reprlib.repr(rewards)}. {remedy}")

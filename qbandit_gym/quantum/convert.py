@@ -11,29 +11,73 @@ from qbandit_gym.checks import InputError
 
 MAX_KET_DIM = 2**24
 MAX_MATRIX_DIM = 2**12
+EPSILON, SINGLE = 2.0**-52, 2.0**-23
+_EPSILONS = {"float32": SINGLE, "complex64": SINGLE, "float16": 2.0**-10, "bfloat16": 2.0**-7}
+
+# Their matrices depend on an order of qubits that only the user knows.
+_WAYS_TO_A_MATRIX = {
+    "cirq": "cirq.PauliSum.wrap(op).matrix(qubits), or cirq.unitary(op)",
+    "openfermion": "openfermion.get_sparse_operator(op, n_qubits)",
+    "pennylane": "qml.matrix(op, wire_order=wires)",
+    "stim": "op.to_unitary_matrix(endian='big')",
+}
+_QISKIT_NON_ARRAYS = {
+    "QuantumCircuit": "holds no array. Convert it to a Statevector, DensityMatrix or Operator.",
+    "StabilizerState": "holds no array. Pass Statevector(state.clifford.to_circuit()).",
+    "QuantumChannel": "is a channel. Pass a state or an observable, or .data for its own matrix.",
+}
 
 
 def library_of(value: Any) -> str:
     """Return the package that defines the class of `value`."""
-    return type(value).__module__.partition(".")[0]
+    return str(type(value).__module__).partition(".")[0]  # it is None for Qiskit's shared gates
+
+
+def to_numpy(value: Any) -> np.ndarray:
+    """Like `np.asarray`, also for PyTorch tensors in any condition, and lists of them."""
+    try:
+        return np.asarray(value)
+    except (RuntimeError, TypeError):
+        if isinstance(value, list | tuple):
+            return np.asarray([to_numpy(item) for item in value])
+        if not hasattr(value, "resolve_conj"):
+            raise
+        dense = value.to_dense()
+        return (dense.float() if "bfloat" in str(dense.dtype) else dense).numpy(force=True)
+
+
+def refuse_foreign(value: Any, name: str) -> None:
+    """Refuse an object of a quantum library that would be misread, naming its way to an array."""
+    kind, library = type(value).__name__, library_of(value)
+    if library in _WAYS_TO_A_MATRIX and not isinstance(value, np.ndarray):
+        raise InputError(
+            f"{name} is a {kind} from {library}. Pass arrays: {_WAYS_TO_A_MATRIX[library]} "
+            "gives an operator's matrix, which is an arm of the Observables ids."
+        )
+    for base in type(value).__mro__:
+        if base.__name__ in _QISKIT_NON_ARRAYS:
+            raise InputError(f"{name} is a {kind}, which {_QISKIT_NON_ARRAYS[base.__name__]}")
 
 
 def as_array(value: Any, name: str) -> np.ndarray:
     """Return a fresh complex vector or square matrix. Single rows and columns become vectors."""
+    refuse_foreign(value, name)
     _check_size(value, name)
     if library_of(value) == "qutip" and hasattr(value, "full"):
         value = _from_qutip(value, name)
     elif hasattr(value, "toarray"):
         value = value.toarray()
-    elif type(value).__name__ in ("QuantumCircuit", "StabilizerState", "SparseObservable"):
-        raise InputError(
-            f"{name} is a {type(value).__name__}, which holds no array. Convert it to a "
-            "Statevector, DensityMatrix, Operator or SparsePauliOp first."
-        )
+    elif type(value).__name__ == "SparseObservable":
+        from qiskit.quantum_info import SparsePauliOp
+
+        value = SparsePauliOp.from_sparse_observable(value)
     try:
         if isinstance(value, str | bytes | Mapping) or value is None:
             raise TypeError
-        array = np.array(np.asarray(value), dtype=np.complex128, order="C")
+        array = to_numpy(value)
+        if array.dtype.kind == "U":
+            array = np.char.replace(np.char.replace(array, " ", ""), "i", "j")
+        array = np.array(array, dtype=np.complex128, order="C")
     except (TypeError, ValueError):
         raise InputError(
             f"{name} is not a vector or matrix of numbers with rows of equal length: "
@@ -51,8 +95,16 @@ def as_array(value: Any, name: str) -> np.ndarray:
     return array
 
 
+def precision_of(value: Any) -> float:
+    """Return the machine epsilon of the coarsest type of number in `value`."""
+    if isinstance(value, list | tuple):
+        return max(map(precision_of, value), default=EPSILON)
+    return _EPSILONS.get(str(getattr(value, "dtype", "")).removeprefix("torch."), EPSILON)
+
+
 def as_list(value: Any, name: str) -> list[Any]:
     """Return the items of a list of states or arms, refusing a single one given in its place."""
+    refuse_foreign(value, name)
     is_array = hasattr(value, "ndim") and not hasattr(value, "toarray")
     if is_array and value.ndim == 2 and value.shape[0] == value.shape[1]:
         raise InputError(

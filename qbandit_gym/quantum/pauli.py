@@ -4,34 +4,41 @@ The string with masks x and z maps |i⟩ to i^popcount(x & z) · (-1)^popcount(z
 Its code reads the letters as base-4 digits, with I < X < Y < Z.
 """
 
+import re
 from typing import Any
 
 import numpy as np
 
 from qbandit_gym._compiled import compiled
 from qbandit_gym.checks import InputError
-from qbandit_gym.quantum.convert import MAX_KET_DIM, MAX_MATRIX_DIM, library_of
+from qbandit_gym.quantum.convert import MAX_KET_DIM, MAX_MATRIX_DIM, library_of, refuse_foreign
 
 LETTERS = "IXYZ"
 MAX_QUBITS = MAX_KET_DIM.bit_length() - 1
 _DIGITS = str.maketrans(LETTERS, "0123")
+_INDEXED = re.compile(r"([IXYZ])[_(]?(\d+)\)?[*@]?", re.IGNORECASE)  # X0, X_0 or X(0)
 
 
-def parse_label(label: Any, name: str) -> tuple[int, int, int]:
+def parse_label(label: Any, name: str, dim: int | None = None) -> tuple[int, int, int]:
     """Return the sign, the code and the number of qubits of a label or a Qiskit `Pauli`.
 
-    >>> parse_label("-xz", "label")
-    (-1, 7, 2)
+    Indexed letters need `dim`, and count from the left.
+
+    >>> parse_label("-xz", "label"), parse_label("Z1", "label", dim=8)
+    ((-1, 7, 2), (1, 12, 3))
     """
     is_qiskit = library_of(label) == "qiskit" and hasattr(label, "to_label")
     text = label.to_label() if is_qiskit else label
     if not isinstance(text, str):
+        refuse_foreign(label, name)
         raise InputError(
             f"{name} is a {type(label).__name__}, not a Pauli label such as 'XZ'. "
             "Matrices and sums are arms of the Observables ids."
         )
     text = "".join(text.split()).replace("−", "-")
     letters = text[1:] if text.startswith(("+", "-")) else text
+    if not _INDEXED.sub("", letters) and (letters or dim):
+        letters = _spelled_out(letters, name, dim)
     if letters.startswith("i") and letters[1:].isupper():
         raise InputError(
             f"{name} is {text!r}, whose phase i makes it not Hermitian. "
@@ -44,7 +51,20 @@ def parse_label(label: Any, name: str) -> tuple[int, int, int]:
         )
     if len(letters) > MAX_QUBITS:
         raise InputError(f"{name} acts on {len(letters)} qubits, past the limit of {MAX_QUBITS}.")
-    return -1 if text[0] == "-" else 1, int(letters.upper().translate(_DIGITS), 4), len(letters)
+    return -1 if text[:1] == "-" else 1, int(letters.upper().translate(_DIGITS), 4), len(letters)
+
+
+def _spelled_out(indexed: str, name: str, dim: int | None) -> str:
+    if dim is None or dim & (dim - 1):
+        raise InputError(f"{name} is {indexed!r}, which numbers its qubits. Give n_qubits= too.")
+    found, n_qubits = _INDEXED.findall(indexed.upper()), dim.bit_length() - 1
+    letters = {int(index): letter for letter, index in found}
+    if len(letters) < len(found) or max(letters, default=0) >= n_qubits:
+        raise InputError(
+            f"{name} is {indexed!r}. Name each qubit at most once, by a number from 0 (the "
+            f"leftmost factor) to {n_qubits - 1}."
+        )
+    return "".join(letters.get(qubit, "I") for qubit in range(n_qubits))
 
 
 def label_of(code: int, n_qubits: int) -> str:

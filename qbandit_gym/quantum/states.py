@@ -8,7 +8,7 @@ import numpy as np
 from qbandit_gym._compiled import compiled, kernel
 from qbandit_gym._compiled.random import complex_normals
 from qbandit_gym.checks import InputError, real_number
-from qbandit_gym.quantum.convert import as_array
+from qbandit_gym.quantum.convert import as_array, to_numpy
 from qbandit_gym.seeds import Salt
 
 TYPING_ERROR = 7.5e-4  # how far a complex entry moves when both parts are cut to three decimals
@@ -48,8 +48,8 @@ def as_state(value: Any, name: str = "state", dim: int | None = None) -> np.ndar
     three_reals = (
         state.shape == (3,)
         and isinstance(value, list | tuple | np.ndarray)
-        and np.ndim(value) == 1
-        and not np.iscomplexobj(value)
+        and to_numpy(value).ndim == 1
+        and not np.iscomplexobj(to_numpy(value))
     )
     if three_reals and dim in (None, 2):
         raise InputError(

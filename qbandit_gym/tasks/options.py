@@ -131,7 +131,7 @@ def _given_arms(kind: Any, options: Mapping[str, Any], dim: int | None) -> Arms 
         return None
     if "n_arms" in options:
         raise InputError(f"{option}= lists the arms, which clashes with n_arms=. Give only one.")
-    arms = kind.given(options[option])
+    arms = kind.given(options[option], dim)
     if dim not in (None, arms.dim):
         raise InputError(
             f"The {option} have dimension {arms.dim}, which clashes with the dimension {dim} "

@@ -20,6 +20,7 @@ from qbandit_gym.checks import CannotPlay, InputError, require_memory, whole_num
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import FLOAT32
 from qbandit_gym.problems.problem import Problem, problem_of
+from qbandit_gym.quantum.convert import to_numpy
 from qbandit_gym.seeds import seed_array
 
 
@@ -177,6 +178,9 @@ class Agent(ABC):
             self = agent_class(saved.problem() if problem is None else problem, **options)
         elif problem is not None:
             raise InputError("This agent has its problem. Call load(path, problem) on its class.")
+        if (as_saved := saved.unsharpened(self.problem)) is not None:
+            self.__dict__ = vars(type(self)(as_saved, **self.options).load(path))
+            return self
         saved.check_fits(self)
         run = restored_run(saved, self)
         self._learners, self._played, self._predicting = run, run.turns.rounds_played.item(), None
@@ -321,7 +325,7 @@ def _as_reward(value: Any) -> float:
             f"The reward {value!r} is text, and could be a bit string or a number. Pass the "
             "number that the observable gave: for Pauli Z, bit 0 is 1 and bit 1 is -1."
         )
-    array = np.asarray(value)
+    array = to_numpy(value)
     return float(array.item()) if array.size == 1 and array.dtype.kind in "fiub" else math.nan
 
 
@@ -332,7 +336,7 @@ def _totals(rewards: Any, counts: Any) -> list[tuple[Any, int]]:
         counts = rewards
     if counts is None:
         try:
-            array = np.asarray(list(rewards) if isinstance(rewards, Iterator) else rewards)
+            array = to_numpy(list(rewards) if isinstance(rewards, Iterator) else rewards)
         except ValueError:  # rows of unequal length
             array = np.asarray(None)
         if array.dtype.kind not in "fiub":

@@ -134,6 +134,16 @@ class SavedAgent:
         except KeyError as error:
             raise damaged(self.path, f"{error} is missing") from None
 
+    def unsharpened(self, problem: Problem) -> Problem | None:
+        """Return `problem` with the file's arms, if those are its own before they were sharpened.
+
+        Version 0.1 took complex64 observables as exact. Its agents keep the outcomes that gave.
+        """
+        passed, saved = getattr(problem.arms, "unsharpened", None), self.arrays.get("arms/matrices")
+        if passed is None or saved is None or not _agree(saved, passed):
+            return None
+        return dataclasses.replace(problem, arms=self.problem().arms)
+
     def options_for(self, agent_class: type) -> dict[str, Any]:
         """Return the keywords that build the saved agent, even where a default has changed."""
         if self.header["agent"] != name_on_disk(agent_class):

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from qbandit_gym.checks import InputError
 from qbandit_gym.problems.outcomes import Outcomes
+from qbandit_gym.quantum.convert import to_numpy
 
 
 class Arms(ABC):
@@ -110,7 +111,7 @@ class Arms(ABC):
         return features / self.outcome_table.half_range
 
     def _check_theta(self, theta: Any) -> np.ndarray:
-        theta = np.asarray(theta)
+        theta = to_numpy(theta)
         is_real = theta.dtype.kind in "fiu" and np.isfinite(theta).all()
         if theta.shape != (self.feature_dim,) or not is_real:
             raise InputError(

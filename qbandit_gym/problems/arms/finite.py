@@ -14,6 +14,7 @@ from qbandit_gym.problems.arms.base import Arms
 from qbandit_gym.problems.outcomes import Outcomes, tabulate_outcomes
 from qbandit_gym.quantum.basis import coordinates
 from qbandit_gym.quantum.born import overlap
+from qbandit_gym.quantum.convert import to_numpy
 from qbandit_gym.quantum.observables import spectrum_of
 
 
@@ -58,8 +59,8 @@ class FiniteArms(Arms):
 
     @classmethod
     @abstractmethod
-    def given(cls, listed: Any) -> Self:
-        """Read the value of the kind's `option`."""
+    def given(cls, listed: Any, dim: int | None = None) -> Self:
+        """Read the value of the kind's `option`. `dim` is what the other options state."""
 
     @abstractmethod
     def _matrix(self, arm: int) -> np.ndarray: ...
@@ -128,13 +129,13 @@ class FiniteArms(Arms):
         try:
             arm = operator.index(action)
         except TypeError:
-            value = np.asarray(action)
+            value = to_numpy(action)
             is_whole = value.shape == () and value.dtype.kind == "f" and float(value).is_integer()
             arm = int(value) if is_whole else -1
         if not 0 <= arm < self.n_arms:
-            shape = f" of shape {np.shape(action)}" if np.ndim(action) else ""
+            remark = f" of shape {shape}" if (shape := to_numpy(action).shape) else ""
             raise InputError(
-                f"Cannot pull arm {action!r}{shape}: an action is one whole number from 0 to "
+                f"Cannot pull arm {action!r}{remark}: an action is one whole number from 0 to "
                 f"{self.n_arms - 1}. env.action_space.sample() gives an example."
             )
         return arm

@@ -8,15 +8,26 @@ import numpy as np
 from qbandit_gym.checks import InputError, require_memory
 from qbandit_gym.problems.arms.finite import FiniteArms, read_only
 from qbandit_gym.quantum.convert import MAX_MATRIX_DIM, as_list, common_dim
-from qbandit_gym.quantum.observables import as_observable, random_observables
+from qbandit_gym.quantum.observables import (
+    as_observable,
+    check_resolved,
+    is_term,
+    random_observables,
+    sharpened,
+)
 
 
 class ObservableArms(FiniteArms):
-    """Any observables, held as `matrices`."""
+    """Any observables, held as `matrices`.
+
+    Attributes:
+        unsharpened: The matrices as they were passed, if their precision split eigenvalues.
+    """
 
     kind = "Observables"
     option = "observables"
     arrays = ("matrices",)
+    unsharpened: np.ndarray | None = None
 
     def __init__(self, matrices: np.ndarray, names: Mapping[int, str] | None = None) -> None:
         self.matrices, self._names = read_only(matrices), dict(names or {})
@@ -30,16 +41,28 @@ class ObservableArms(FiniteArms):
         return super().stored() | {"labels": self.labels}
 
     @classmethod
-    def given(cls, observables: Any) -> Self:
+    def given(cls, observables: Any, dim: int | None = None) -> Self:
         """Read a user's list of matrices, Pauli labels or Pauli sums."""
         items = as_list(observables, "observables")
-        matrices = []
+        if len(items) > 1 and all(map(is_term, items)):
+            raise InputError(
+                "observables is a list of pairs, which could be one sum or an arm each. Write "
+                "observables=[pairs] for the first, or [[pair] for pair in pairs] for the second."
+            )
+        passed, matrices = [], []
         for i, item in enumerate(items):
-            matrices.append(as_observable(item, f"observables[{i}]"))
-            _require_room(len(items), len(matrices[-1]))
+            matrix, precision = as_observable(item, f"observables[{i}]", dim)
+            _require_room(len(items), len(matrix))
+            passed.append(matrix)
+            matrices.append(sharpened(matrix, precision, f"observables[{i}]"))
         common_dim([len(matrix) for matrix in matrices], "observables")
-        names = {i: item.strip().upper() for i, item in enumerate(items) if isinstance(item, str)}
-        return cls(np.array(matrices), names)
+        labels = [item.to_label() if type(item).__name__ == "Pauli" else item for item in items]
+        names = {i: text.strip().upper() for i, text in enumerate(labels) if isinstance(text, str)}
+        arms = cls(np.array(matrices), names)
+        check_resolved(arms.matrices, arms.outcome_table.rewards)
+        if any(matrix is not original for matrix, original in zip(matrices, passed)):
+            arms.unsharpened = np.array(passed)
+        return arms
 
     @classmethod
     def default(cls, dim: int, n_arms: int | None, seed: np.ndarray) -> Self:

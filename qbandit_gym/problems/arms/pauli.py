@@ -43,10 +43,10 @@ class PauliArms(FiniteArms):
         self.orthogonal = bool(np.diff(np.sort(codes, kind="stable")).all())
 
     @classmethod
-    def given(cls, paulis: Any) -> Self:
+    def given(cls, paulis: Any, dim: int | None = None) -> Self:
         """Read a user's list of labels."""
         labels = as_list(paulis, "paulis")
-        parsed = [parse_label(label, f"paulis[{i}]") for i, label in enumerate(labels)]
+        parsed = [parse_label(label, f"paulis[{i}]", dim) for i, label in enumerate(labels)]
         signs, codes, lengths = np.array(parsed, np.int64).T.copy()
         common_dim((2**lengths).tolist(), "paulis")
         if not codes.all():

@@ -39,7 +39,7 @@ class ProjectorArms(FiniteArms):
         self.outcome_table = tabulate_outcomes([np.array([0.0, 1.0])])
 
     @classmethod
-    def given(cls, projectors: Any) -> Self:
+    def given(cls, projectors: Any, dim: int | None = None) -> Self:
         """Read a user's list of kets or rank-1 matrices."""
         items = as_list(projectors, "projectors")
         kets = [_as_ket(item, f"projectors[{i}]") for i, item in enumerate(items)]

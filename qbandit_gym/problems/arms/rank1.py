@@ -12,7 +12,7 @@ from qbandit_gym.checks import InputError
 from qbandit_gym.problems.arms.base import Arms
 from qbandit_gym.problems.outcomes import tabulate_outcomes
 from qbandit_gym.quantum.basis import coordinates, matrix_from
-from qbandit_gym.quantum.convert import as_array
+from qbandit_gym.quantum.convert import as_array, to_numpy
 from qbandit_gym.quantum.eigen import top_eigenvector
 from qbandit_gym.quantum.states import as_state, density_matrix
 
@@ -93,7 +93,7 @@ class Rank1Arms(Arms):
     def check_action(self, action: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
         shape = (*batch, 2 * self.dim)
         try:
-            array = np.asarray(action)
+            array = to_numpy(action)
         except ValueError:
             array = np.asarray(None)
         if array.shape != shape or array.dtype.kind not in "fiu":

@@ -1,7 +1,9 @@
 """Read values as users type them, on the command line and in sweep files."""
 
 import ast
+import re
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,8 @@ from qbandit_gym.checks import InputError
 from qbandit_gym.quantum.convert import MAX_KET_DIM
 
 LIST_OPTIONS = ("paulis", "projectors", "observables", "draw_from", "trajectory")
+_IMAGINARY = re.compile(r"(?<=[\d.])\s*\*?[iI]\b")
+_UNITS = {"i": 1j, "+i": 1j, "-i": -1j}
 
 
 class FileArray(np.ndarray):
@@ -38,21 +42,28 @@ def split_list(text: str) -> list[str]:
 def read_value(text: str, folder: Path = Path()) -> Any:
     """Read a Python literal, a .npy file (relative to `folder`), a bare word, or a list of those.
 
-    >>> read_value("1e4"), read_value("XZ,-yi"), read_value("[1, 1j]")
-    (10000.0, ['XZ', '-yi'], [1, 1j])
+    >>> read_value("1e4"), read_value("XZ,-yi"), read_value("[1, 1j, 0.7i, i]")
+    (10000.0, ['XZ', '-yi'], [1, 1j, 0.7j, 1j])
     """
     text = text.strip()
     items = split_list(text)
     if len(items) > 1 and not (len(text.encode()) < 256 and (folder / text).is_file()):
-        return [read_value(item, folder) for item in items]
+        return _with_units([read_value(item, folder) for item in items])
     if text.startswith("[") and text.endswith("]"):
-        return [read_value(item, folder) for item in split_list(text[1:-1])]
-    try:
-        with warnings.catch_warnings(action="ignore"):  # a word such as 1or2 is almost Python
-            value = ast.literal_eval(text.replace("−", "-"))
-    except (ValueError, SyntaxError, TypeError):
-        value = text
+        return _with_units([read_value(item, folder) for item in split_list(text[1:-1])])
+    python, value = text.replace("−", "-"), text
+    # The text as it stands is tried last, so that it wins. A word such as 1or2 would warn.
+    for attempt in (_IMAGINARY.sub("j", re.sub(r"(\d\s*[+-]\s*)i\b", r"\g<1>1i", python)), python):
+        with suppress(ValueError, SyntaxError, TypeError), warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(attempt)
     return read_if_file(value, folder)
+
+
+def _with_units(items: list[Any]) -> list[Any]:
+    """Among numbers, a bare i is the imaginary unit and not the Pauli identity."""
+    if not any(isinstance(item, int | float | complex) for item in items):
+        return items
+    return [_UNITS.get(item, item) if isinstance(item, str) else item for item in items]
 
 
 def read_if_file(value: Any, folder: Path) -> Any:
@@ -89,5 +100,5 @@ def read_option(key: str, value: Any, folder: Path = Path()) -> Any:
 
 def _read_text_in(value: Any, folder: Path) -> Any:
     if isinstance(value, list | tuple):
-        return [_read_text_in(item, folder) for item in value]
+        return _with_units([_read_text_in(item, folder) for item in value])
     return read_value(value, folder) if isinstance(value, str) else read_if_file(value, folder)
