@@ -100,7 +100,7 @@ def checked_indices(name: str, arrays: Arrays, allocated: np.ndarray, n_arms: in
     elif array.dtype != np.int64:
         return array
     elif field == "nodes":
-        return _rebuilt_tournament(array, n_arms)
+        return _rebuilt_tournament(array, allocated, n_arms)
     elif field == "n_contenders":
         is_safe = array[0] == np.count_nonzero(arrays["state/is_contender"])
     elif field == "next_settings":
@@ -116,13 +116,13 @@ def checked_indices(name: str, arrays: Arrays, allocated: np.ndarray, n_arms: in
     return array
 
 
-def _rebuilt_tournament(stored: np.ndarray, n_arms: int) -> np.ndarray:
-    """Trust the leaves' scores alone. Their last bits name an arm."""
-    nodes, width = np.zeros_like(stored), (stored.shape[1] - 8) // 2
+def _rebuilt_tournament(stored: np.ndarray, allocated: np.ndarray, n_arms: int) -> np.ndarray:
+    """Trust the leaves' scores alone. Their last bits name an arm, as in the allocated leaves."""
+    nodes, width = allocated.copy(), (stored.shape[1] - 8) // 2
     scores = stored[0, width : width + n_arms]
     if (scores < 0).any():
         raise ValueError("an arm's index is out of range")
-    nodes[0, width : width + n_arms] = (scores | (width - 1)) ^ np.arange(n_arms)
+    nodes[0, width : width + n_arms] |= scores & ~allocated[0, width]
     while width > 1:
         nodes[0, width // 2 : width] = nodes[0, width : 2 * width].reshape(-1, 2).max(axis=1)
         width //= 2

@@ -53,3 +53,13 @@ def test_every_opening_is_as_likely_and_follows_the_seed_alone():
     counts = np.unique(openings, axis=0, return_counts=True)[1]
     assert len(counts) == 24 and chisquare(counts).pvalue > 1e-3
     assert opening(7) == openings[7]
+
+
+def test_thousands_of_arms_are_each_tried_once_in_the_seeds_order():
+    agent, arms = UCB(make_problem("PauliPure", n_qubits=6, horizon=10**4)), []
+    agent.reset(seed=0)
+    for _ in range(4095):
+        arms.append(agent.act())
+        agent.update(arms[-1], 1.0 if arms[-1] == 77 else -1.0)
+    assert sorted(arms) == list(range(4095)) and abs(np.corrcoef(arms, range(4095))[0, 1]) < 0.06
+    assert agent.act() == 77
