@@ -49,8 +49,8 @@ class Preparation:
             ends = _final_places(opened)
             self._places = sorted(ends)  # of the device's qubits, those that the circuit has
             self.qubits = [ends[qubit] for qubit in self.qubits]
-        elif hasattr(simulator := getattr(sampler, "_backend", None), "operation_names"):
-            known = _STANDARD.union(simulator.operation_names, ["initialize"])
+        elif names := getattr(getattr(sampler, "_backend", None), "operation_names", None):
+            known = _STANDARD.union(names, ["initialize"])
             opened = _opened(opened, lambda step: step.name not in known)
         self._circuit, self._passes = opened, passes
 

@@ -49,7 +49,7 @@ def clifford_rotation(matrix: np.ndarray) -> QuantumCircuit | None:
     rotation, unfinished = QuantumCircuit(terms.num_qubits), np.ones(terms.num_qubits, bool)
     while (flips := terms.x[:, unfinished].any(axis=1)).any():
         codes = (terms.x + 2 * terms.z) * unfinished
-        n_letters = sum((codes == code).any(axis=0) for code in (1, 2, 3))
+        n_letters = np.sum([(codes == code).any(axis=0) for code in (1, 2, 3)], axis=0)
         if (n_letters == 1).any():  # a qubit with one letter needs no two-qubit gate
             row = codes.max(axis=0) * (np.arange(len(unfinished)) == (n_letters == 1).argmax())
         else:  # fold the shortest term onto one qubit, where all others then have I or Z

@@ -146,7 +146,7 @@ def _last_evidence(game: _Game) -> Iterator[tuple[Pulls, np.ndarray]]:
     )
     y = np.outer(np.sqrt(1 - z**2), v)
     half_chords = np.outer(np.sqrt(1 - z**2), np.sqrt(1 - v**2))
-    of_x = sum(w * likelihoods(half_chords * t, game.horizon) for t, w in zip(u, u_weights))
+    of_x: Any = sum(w * likelihoods(half_chords * t, game.horizon) for t, w in zip(u, u_weights))
     of_y = functools.cache(lambda pulls: v_weights[:, None] * likelihoods(y, pulls))
     for pulls in _splits(game.horizon, game.n_arms):
         if of_x.shape[-1] > pulls[0] + 1:

@@ -140,7 +140,7 @@ class SavedAgent:
         Version 0.1 took complex64 observables as exact. Its agents keep the outcomes that gave.
         """
         passed, saved = getattr(problem.arms, "unsharpened", None), self.arrays.get("arms/matrices")
-        if passed is None or saved is None or not _agree(saved, passed):
+        if passed is None or saved is None or not agree(saved, passed):
             return None
         return dataclasses.replace(problem, arms=self.problem().arms)
 
