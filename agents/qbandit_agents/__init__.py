@@ -4,14 +4,17 @@ from qbandit_agents.auto import Auto
 from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_agents.base.ties import Ties, new_ties
 from qbandit_agents.bayes_index import BayesIndex
+from qbandit_agents.dither import Dither
 from qbandit_agents.linear.linear_thompson import LinearThompson
 from qbandit_agents.linear.linucb import LinUCB
 from qbandit_agents.linear.linucb_vn import LinUCBVN
 from qbandit_agents.linear.phased_elimination import PhasedElimination
 from qbandit_agents.linear.pls import PLS
+from qbandit_agents.per_arm.discounted_thompson import DiscountedThompson
 from qbandit_agents.per_arm.epsilon_greedy import EpsilonGreedy
 from qbandit_agents.per_arm.kl_ucb import KLUCB
 from qbandit_agents.per_arm.moss import MOSS
+from qbandit_agents.per_arm.sliding_window_ucb import SlidingWindowUCB
 from qbandit_agents.per_arm.thompson import Thompson
 from qbandit_agents.per_arm.ucb import UCB
 from qbandit_agents.posterior import Posterior
@@ -28,6 +31,8 @@ __all__ = [
     "Agent",
     "Auto",
     "BayesIndex",
+    "DiscountedThompson",
+    "Dither",
     "EpsilonGreedy",
     "LinUCB",
     "LinUCBVN",
@@ -36,6 +41,7 @@ __all__ = [
     "PhasedElimination",
     "Posterior",
     "Random",
+    "SlidingWindowUCB",
     "Thompson",
     "Ties",
     "compiled",

@@ -35,5 +35,5 @@ class MOSS(Agent):
         self.sigma = real_number("sigma", sigma, 0, 1e6)
 
     def new_state(self, runs: int) -> IndexPolicy:
-        fair_share = self.problem.horizon / self.problem.arms.n_arms  # type: ignore[attr-defined]
+        fair_share = self.problem.horizon / self.problem.arms.n_arms
         return new_index_policy(self.problem, runs, MOSSRule(fair_share, 4 * self.sigma**2))

@@ -169,7 +169,7 @@ class Thompson(Agent):
         self.prior = real_number("prior", prior, 0.25, 1e6)
 
     def new_state(self, runs: int) -> ThompsonState:
-        outcomes, n_arms = self.problem.arms.outcome_table, self.problem.arms.n_arms  # type: ignore[attr-defined]
+        outcomes, n_arms = self.problem.arms.outcome_table, self.problem.arms.n_arms
         weights = np.zeros((runs, n_arms, outcomes.scaled.shape[1]))
         leaves = arm_mask(n_arms) + 1
         return ThompsonState(

@@ -8,7 +8,6 @@ from qbandit_agents.base.ties import Ties, new_ties
 from qbandit_gym._compiled import compiled
 from qbandit_gym._compiled.lanes import bits_of
 
-
 _MOST_TAG_BITS = 22  # of a score's 52
 
 

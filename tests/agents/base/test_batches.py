@@ -18,6 +18,11 @@ every_agent = pytest.mark.parametrize(("name", "env_id"), AGENTS_ON_PROBLEMS)
 every_learner = pytest.mark.parametrize(
     ("name", "env_id"), [pair for pair in AGENTS_ON_PROBLEMS if pair != ("random", "Rank1Pure")]
 )
+# A few batches that are far longer than their memory leave the baselines for drift with little.
+FORGETFUL = ("dither", "discounted-thompson", "sliding-window-ucb")
+every_learner_that_remembers = pytest.mark.parametrize(
+    ("name", "env_id"), [pair for pair in every_learner.args[1] if pair[0] not in FORGETFUL]
+)
 
 
 @every_agent
@@ -63,7 +68,7 @@ def test_uneven_batches_and_rounded_settings_still_find_the_best_action(name, en
     assert source.gap(agent.best_action()) < 0.01
 
 
-@every_learner
+@every_learner_that_remembers
 def test_data_taken_earlier_are_used_or_refused_whole(name, env_id):
     agent = started(name, env_id, 10**7)
     source, arms = Source(agent.problem), agent.problem.arms
@@ -112,7 +117,7 @@ def test_looking_at_the_recommendation_changes_no_choice(name, env_id):
             agent.tell(action, rewards)
 
 
-@every_learner
+@every_learner_that_remembers
 def test_a_counter_may_report_trillions_of_shots(name, env_id):
     agent = started(name, env_id, 10**12)
     source = Source(agent.problem)

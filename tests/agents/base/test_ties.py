@@ -29,7 +29,8 @@ def test_mean_regret_does_not_depend_on_the_order_of_the_arms(agent, env_id, opt
 
 @pytest.mark.parametrize("name", FINITE_AGENTS)
 def test_equal_data_make_each_arm_the_recommendation_as_often(name):
-    agent, winners = registry.find(name)(make_problem("PauliMixed")), []
+    options = {"discount": 1} if name == "discounted-thompson" else {}  # or earlier data fade
+    agent, winners = registry.find(name)(make_problem("PauliMixed"), **options), []
     for seed in range(60):
         agent.reset(seed=seed)
         for arm in range(3):
