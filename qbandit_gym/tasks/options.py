@@ -17,7 +17,7 @@ from qbandit_gym.checks import (
 )
 from qbandit_gym.problems.arms import Arms
 from qbandit_gym.problems.arms.pauli import MAX_ARMS
-from qbandit_gym.problems.kinds import KINDS, arms_class
+from qbandit_gym.problems.kinds import KINDS, arms_class, listing_options
 from qbandit_gym.problems.observations import OBSERVATIONS
 from qbandit_gym.problems.problem import Problem, checked_noise
 from qbandit_gym.quantum.convert import MAX_KET_DIM, MAX_MATRIX_DIM, as_list
@@ -86,13 +86,13 @@ def _build_task(row: Id, options: Mapping[str, Any]) -> Task:
 
 def _check_option_names(row: Id, options: Mapping[str, Any]) -> None:
     name, known = row.name, ["horizon", "n_qubits", "dim", "arm_seed", "observation"]
-    if listing := arms_class(row.kind).option:
+    if listing := KINDS[row.kind].option:
         known += [listing, "n_arms"]
     general = ["state", "draw_from", "depolarizing", "readout_error"]
     general += ["drift", "jumps", "trajectory", "declare", "rank"]
     if not row.theorem:
         known += general[:-1] if row.is_pure else general
-    elsewhere = {arms_class(kind).option: f"the {kind} ids" for kind in KINDS}
+    elsewhere = {option: f"the {kind} ids" for option, kind in listing_options().items()}
     elsewhere |= dict.fromkeys(general, "the ids that do not end in Hard")
     elsewhere |= {"rank": "the Mixed ids that do not end in Hard", "n_arms": "ids with finite arms"}
     for option in options:
@@ -126,8 +126,8 @@ def _check_dim(dim: int, as_kets: bool) -> None:
 
 
 def _given_arms(kind: Any, options: Mapping[str, Any], dim: int | None) -> Arms | None:
-    option = kind.option
-    if option not in options:
+    option = KINDS[kind.kind].option
+    if option is None or option not in options:
         return None
     if "n_arms" in options:
         raise InputError(f"{option}= lists the arms, which clashes with n_arms=. Give only one.")

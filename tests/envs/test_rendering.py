@@ -182,3 +182,19 @@ def test_text_needs_no_matplotlib():
         "assert 'matplotlib' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [
+        ("PauliPure", ["Z", "-1", "0"]),
+        ("Rank1Pure", ["hidden", "state", "+0.000", "+0.000", "-1.000"]),
+    ],
+)
+def test_text_follows_a_state_that_moves(name, row):
+    env = started(name, "ansi", trajectory=[[1, 0], [0, 1]], horizon=2)
+    action = 0 if name == "PauliPure" else env.action_space.sample()
+    env.step(action)
+    assert row not in rows_of(env.render())
+    env.step(action)
+    assert row in rows_of(env.render())

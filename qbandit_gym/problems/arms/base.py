@@ -20,7 +20,6 @@ class Arms(ABC):
         kind: Their key in `KINDS`.
         dim: The dimension of the states they act on.
         outcome_table: Their rewards, for kernels.
-        option: The option of the ids that lists such arms, if they can be listed.
         n_arms: How many there are; None if infinitely many.
         arrays: The attributes that define them, in the order that the constructor takes.
         are_projectors: Whether each is a rank-1 projector, and so has a `ket`.
@@ -31,7 +30,6 @@ class Arms(ABC):
     kind: str
     dim: int
     outcome_table: Outcomes
-    option: str | None = None
     n_arms: Any = None
     arrays: tuple[str, ...] = ()
     are_projectors = False

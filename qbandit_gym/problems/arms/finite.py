@@ -60,7 +60,7 @@ class FiniteArms(Arms):
     @classmethod
     @abstractmethod
     def given(cls, listed: Any, dim: int | None = None) -> Self:
-        """Read the value of the kind's `option`. `dim` is what the other options state."""
+        """Read the value of the kind's option. `dim` is what the other options state."""
 
     @abstractmethod
     def _matrix(self, arm: int) -> np.ndarray: ...

@@ -25,7 +25,6 @@ class ObservableArms(FiniteArms):
     """
 
     kind = "Observables"
-    option = "observables"
     arrays = ("matrices",)
     unsharpened: np.ndarray | None = None
 
@@ -69,14 +68,6 @@ class ObservableArms(FiniteArms):
         """Return random traceless observables of norm 1."""
         _require_room(n_arms or 10, dim)
         return cls(random_observables(seed, n_arms or 10, dim))
-
-    @property
-    def eigenvectors(self) -> np.ndarray:
-        return self.spectra.eigenvectors
-
-    @property
-    def outcome_of(self) -> np.ndarray:
-        return self.spectra.outcome_of
 
     def label(self, arm: int) -> str:
         return self._names.get(arm, str(arm))

@@ -33,7 +33,6 @@ class PauliArms(FiniteArms):
     """Signed Pauli strings, held as `codes` and `signs` and never as matrices."""
 
     kind = "Pauli"
-    option = "paulis"
     arrays = ("codes", "signs")
 
     def __init__(self, codes: np.ndarray, signs: np.ndarray, n_qubits: int) -> None:

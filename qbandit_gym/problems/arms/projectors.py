@@ -29,7 +29,6 @@ class ProjectorArms(FiniteArms):
     """The projectors on the rows of `kets`."""
 
     kind = "Projectors"
-    option = "projectors"
     arrays = ("kets",)
     are_projectors = True
 

@@ -27,7 +27,7 @@ def write_ket(action: np.ndarray, dim: int, out: np.ndarray) -> None:
         square += np.float64(action[i]) * np.float64(action[i])
     scale = 1.0 / math.sqrt(square) if square > 0.0 else 0.0
     for i in range(dim):
-        out[i] = complex(action[i] * scale, action[dim + i] * scale)
+        out[i] = complex(np.float64(action[i]) * scale, np.float64(action[dim + i]) * scale)
     if square == 0.0:
         out[0] = 1.0
 

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from qbandit_gym.checks import InputError
+from qbandit_gym.problems.kinds import listing_options
 from qbandit_gym.quantum.convert import MAX_KET_DIM
 
-LIST_OPTIONS = ("paulis", "projectors", "observables", "draw_from", "trajectory")
+LIST_OPTIONS = (*listing_options(), "draw_from", "trajectory")
 _IMAGINARY = re.compile(r"(?<=[\d.])\s*\*?[iI]\b")
 _UNITS = {"i": 1j, "+i": 1j, "-i": -1j}
 

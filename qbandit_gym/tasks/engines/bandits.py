@@ -9,7 +9,7 @@ from qbandit_gym._compiled.random import stream_key
 from qbandit_gym.seeds import Salt
 from qbandit_gym.tasks.engines.finite import FiniteLoader
 from qbandit_gym.tasks.engines.rank1 import Rank1Loader
-from qbandit_gym.tasks.motion.paths import Path, new_path
+from qbandit_gym.tasks.motion.paths import StatePath, new_path
 from qbandit_gym.tasks.task import Task
 
 _MEASUREMENT = int(Salt.MEASUREMENT)
@@ -28,7 +28,7 @@ class Bandits:
     def __init__(self, task: Task, runs: int, *, keeps_states: bool = False) -> None:
         self._keeps_states = keeps_states or task.moves or not task.problem.arms.n_arms
         self.states = np.zeros((runs, *task.state_class.shape), np.complex128)
-        self._path: Path | None = None
+        self._path: StatePath | None = None
         if task.moves:
             self._path, self._callback = new_path(task, self.states)
         kind = FiniteLoader if task.problem.arms.n_arms else Rank1Loader
@@ -61,6 +61,6 @@ def _restart(streams: np.ndarray, regret: np.ndarray, runs: np.ndarray, seeds: n
 
 
 @kernel
-def _start_paths(path: Path, runs: np.ndarray, seeds: np.ndarray) -> None:
+def _start_paths(path: StatePath, runs: np.ndarray, seeds: np.ndarray) -> None:
     for i in range(len(runs)):
         path.start(runs[i], seeds[i])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from qbandit_gym._compiled import compiled
-from qbandit_gym.tasks.motion.paths import Path
+from qbandit_gym.tasks.motion.paths import StatePath
 from qbandit_gym.tasks.motion.walk import NEVER
 
 
@@ -54,7 +54,7 @@ class Still(NamedTuple):
 class Moving(NamedTuple):
     states: np.ndarray
     tops: np.ndarray  # (runs, dim), or no columns where no eigenvector is needed
-    path: Path
+    path: StatePath
     follower: Follower
 
     def advance(self, engine: Any, run: int, played: int) -> int:

@@ -12,7 +12,7 @@ from qbandit_gym.problems.problem import Problem
 from qbandit_gym.quantum.basis import entry
 from qbandit_gym.quantum.states import bloch_state
 from qbandit_gym.tasks.engines.engine import Follower, Moving, Still
-from qbandit_gym.tasks.motion.paths import Path
+from qbandit_gym.tasks.motion.paths import StatePath
 
 # Means this close, as a share of the range of rewards, differ by rounding alone and are tied.
 _TIE = 1e-14
@@ -149,7 +149,7 @@ def _tabulate(
 class FiniteLoader:
     """Makes an engine, and loads states into it."""
 
-    def __init__(self, problem: Problem, states: np.ndarray, path: Path | None) -> None:
+    def __init__(self, problem: Problem, states: np.ndarray, path: StatePath | None) -> None:
         assert isinstance(problem.arms, FiniteArms)
         self._arms = arms = problem.arms
         outcomes, runs = arms.outcome_table, len(states)

@@ -12,7 +12,7 @@ from qbandit_gym.problems.problem import Problem
 from qbandit_gym.quantum.born import overlap
 from qbandit_gym.quantum.eigen import top_eigenpairs, write_top_eigenvector
 from qbandit_gym.tasks.engines.engine import Moving, Still
-from qbandit_gym.tasks.motion.paths import Path
+from qbandit_gym.tasks.motion.paths import StatePath
 
 
 @compiled
@@ -80,7 +80,7 @@ class _TopFollower(NamedTuple):
 class Rank1Loader:
     """Makes an engine, and loads states into it."""
 
-    def __init__(self, problem: Problem, states: np.ndarray, path: Path | None) -> None:
+    def __init__(self, problem: Problem, states: np.ndarray, path: StatePath | None) -> None:
         runs, dim = len(states), problem.dim
         self.optimal_values, self.optimal_actions = np.zeros(runs), problem.arms.empty_actions(runs)
         self._tops = np.zeros((runs, dim if states.ndim == 3 else 0), np.complex128)

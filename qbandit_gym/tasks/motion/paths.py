@@ -17,7 +17,7 @@ from qbandit_gym.tasks.task import Task
 _MOTION = int(Salt.MOTION)
 
 
-class Path(Protocol):
+class StatePath(Protocol):
     """A `@compiled` NamedTuple that moves the states of a batch of runs."""
 
     def start(self, run: int, seed: int) -> None: ...
@@ -85,7 +85,7 @@ class GivenPath(NamedTuple):
         return True
 
 
-def new_path(task: Task, states: np.ndarray) -> tuple[Path, Callback | None]:
+def new_path(task: Task, states: np.ndarray) -> tuple[StatePath, Callback | None]:
     """Return the path of a task that moves `states`, and a callback that must outlive it."""
     problem, runs = task.actual, len(states)
     if isinstance(task.source, Trajectory):
