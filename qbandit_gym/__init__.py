@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from qbandit_gym.experiments.comparison import compare
     from qbandit_gym.experiments.simulation import simulate
     from qbandit_gym.experiments.worst_case import worst_case
+    from qbandit_gym.play.batch_agent import BatchAgent
     from qbandit_gym.quantum.states import bloch_state
     from qbandit_gym.reports import report
     from qbandit_gym.rl.policy import Policy
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "BatchAgent",
     "CannotPlay",
     "InputError",
     "Policy",
@@ -38,6 +40,7 @@ __all__ = [
 
 # Numba, pandas and PyTorch take seconds to import, so these names load on first use.
 _HOMES = {
+    "BatchAgent": "play.batch_agent",
     "Policy": "rl.policy",
     "bloch_state": "quantum.states",
     "compare": "experiments.comparison",

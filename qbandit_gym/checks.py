@@ -4,12 +4,14 @@ import difflib
 import inspect
 import math
 import numbers
+import time
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
 
 MEMORY_LIMIT = 8 * 2**30
+IMPORTED_AT = time.time()  # a file of ours that is newer is not the code that runs
 
 
 class InputError(ValueError):
@@ -18,6 +20,10 @@ class InputError(ValueError):
 
 class CannotPlay(InputError):
     """An agent was built on a problem that it is not made for."""
+
+
+class NoEstimate(InputError):
+    """An agent was asked for the best action, and keeps no estimate of it."""
 
 
 class UnknownOption(InputError, TypeError):

@@ -1,5 +1,6 @@
 """The `qbandit` command. A user's mistake gets one line and exit status 2."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ def qbandit() -> None:
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no √ or ρ
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return qbandit.main(args, "qbandit", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
@@ -34,7 +37,9 @@ def main(args: Sequence[str] | None = None) -> int:
         return _fail(error.format_message(), error.exit_code)
     except InputError as error:
         return _fail(str(error), 2)
-    except click.Abort:
+    except click.Abort as abort:
+        if isinstance(abort.__cause__, EOFError):  # Click takes it for the end of a prompt
+            raise abort.__cause__ from None
         _fail("interrupted", 130)
         sys.stdout.flush()
         os._exit(130)  # a normal exit could wait for, or crash under, a thread that is compiling

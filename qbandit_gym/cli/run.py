@@ -10,8 +10,8 @@ from qbandit_gym.cli.sweep import exit_status, sweep_into
 from qbandit_gym.cli.values import read_agents, read_count, read_settings
 
 if TYPE_CHECKING:
-    from qbandit_gym.experiments.comparison import Study
-    from qbandit_gym.sweeps.outcome import Outcome
+    from qbandit_gym.experiments.comparison import Comparison
+    from qbandit_gym.sweeps.account import Account
     from qbandit_gym.tasks.task import Task
 
 
@@ -33,6 +33,12 @@ if TYPE_CHECKING:
     metavar="KEY=VALUE",
     help="An option of the environment: n_qubits=2, paulis=XZ,YI or state=rho.npy.",
 )
+@click.option(
+    "--record",
+    multiple=True,
+    metavar="A,B",
+    help="More scores: simple_regret, for the table; counts, for --out.",
+)
 @click.option("--workers", type=int, metavar="N", help="Cores to use. [default: all]")
 @click.option("--plot", type=click.Path(path_type=Path), help="Save the regret plot to this file.")
 @click.option(
@@ -48,12 +54,14 @@ def run(
     horizon: str | None,
     seed: int,
     settings: tuple[str, ...],
+    record: tuple[str, ...],
     workers: int | None,
     plot: Path | None,
     out: Path | None,
 ) -> int:
     """Compare agents on the environment ENV, and print their regret."""
     from qbandit_gym.experiments.comparison import compare
+    from qbandit_gym.play.scores import METRICS, checked_record
     from qbandit_gym.tasks.options import make_task
 
     options = read_settings(settings)
@@ -68,14 +76,17 @@ def run(
         checked_figure_path(plot)
     names, count = read_agents(agents), read_count("--runs", runs)
     names = None if names == ["all"] else names
+    scores = checked_record(read_agents(record), task)
     if out is None:
-        _show(compare(task, names, count, seed, workers=workers), [plot])
+        if unseen := [name for name in scores if name not in METRICS]:
+            raise InputError(f"The table cannot show {unseen[0]}. Add --out DIR to keep it.")
+        _show(compare(task, names, count, seed, workers=workers, record=scores), [plot])
         return 0
-    outcome, study = _compare_into(out, task, options, names, count, seed, workers)
-    if study:
-        _show(study, [outcome.folder / "regret.png", plot])
-    click.echo(outcome.headline())
-    return exit_status(outcome)
+    account, comparison = _compare_into(out, task, options, names, count, seed, workers, scores)
+    if comparison:
+        _show(comparison, [account.folder / "regret.png", plot])
+    click.echo(account.headline())
+    return exit_status(account)
 
 
 def _compare_into(
@@ -86,14 +97,15 @@ def _compare_into(
     runs: Any,
     seed: int,
     workers: int | None,
-) -> "tuple[Outcome, Study]":
+    record: tuple[str, ...],
+) -> "tuple[Account, Comparison]":
     """Do what `compare` does, as a sweep of one setting."""
-    from qbandit_gym.experiments.comparison import Study, labelled
+    from qbandit_gym.experiments.comparison import Comparison, labelled
     from qbandit_gym.experiments.contestants import player_for
     from qbandit_gym.experiments.simulation import check_runs
     from qbandit_gym.sweeps.loading import latest_results
 
-    check_runs(task, runs, seed, workers)
+    check_runs([task], runs, seed, workers, record)
     grid = {key: [value] for key, value in options.items() if key != "render_mode"}
     agents = [{"name": name, "label": label} for label, name in labelled(names, [task]).items()]
     for name in names or ():  # one that was asked for by name is refused, not skipped
@@ -104,12 +116,12 @@ def _compare_into(
         except Exception:
             continue  # the sweep reports it, after playing the others
     table = {"env": task.name, "grid": grid, "agents": agents, "runs": runs, "seed": seed}
-    outcome = sweep_into(out, table, workers=workers, keep=True)
-    return outcome, Study(latest_results(outcome, task))
+    account = sweep_into(out, table | {"record": record}, workers=workers, keep=True)
+    return account, Comparison(latest_results(account, task))
 
 
-def _show(study: "Study", figures: list[Path | None]) -> None:
-    click.echo(study)
+def _show(comparison: "Comparison", figures: list[Path | None]) -> None:
+    click.echo(comparison)
     for path in filter(None, figures):
-        study.plot(path=path)
+        comparison.plot(path=path)
         click.echo(f"Saved {path}")

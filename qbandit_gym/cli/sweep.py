@@ -12,7 +12,7 @@ from qbandit_gym.checks import InputError
 from qbandit_gym.cli.values import read_agents, read_count
 
 if TYPE_CHECKING:
-    from qbandit_gym.sweeps.outcome import Outcome
+    from qbandit_gym.sweeps.account import Account
 
 
 @click.command()
@@ -42,6 +42,7 @@ def sweep(
     For FILE, the word standard scores agents on the standard suite.
     """
     from qbandit_gym.sweeps import leaderboard
+    from qbandit_gym.sweeps.store.folder import Folder
     from qbandit_gym.sweeps.study import parsing
 
     is_standard = file == parsing.STANDARD
@@ -49,11 +50,11 @@ def sweep(
         raise InputError("--out is missing. Add --out DIR, the folder for the results.")
     out = out or Path("standard-suite")
     more = {"agents": read_agents(agents), "runs": read_count("--runs", runs)}
-    outcome = sweep_into(out, file, workers=workers, ray=ray, **more)
+    account = sweep_into(out, file, workers=workers, ray=ray, **more)
     if is_standard:
-        click.echo((outcome.folder / leaderboard.FILE_NAME).read_text(encoding="utf-8"))
-    click.echo(outcome.headline())
-    return exit_status(outcome)
+        click.echo(leaderboard.markdown(Folder(account.folder)))
+    click.echo(account.headline())
+    return exit_status(account)
 
 
 @click.command()
@@ -69,23 +70,23 @@ def report(folder: Path, max_problems: int | None) -> None:
     click.echo(f"Saved {page}, and its figures in {page.parent / 'figures'}")
 
 
-def sweep_into(out: Path, study: Any, **options: Any) -> "Outcome":
+def sweep_into(out: Path, study: Any, **options: Any) -> "Account":
     """Run a sweep for a command, and print its notes."""
     from qbandit_gym import sweeps
-    from qbandit_gym.sweeps.outcome import SweepWarning
+    from qbandit_gym.sweeps.account import SweepWarning
 
     with _using(out), warnings.catch_warnings(action="ignore", category=SweepWarning):
-        outcome = sweeps.sweep(study, out, **options)
-    for note in outcome.notes():
+        account = sweeps.sweep(study, out, **options)
+    for note in account.notes():
         click.echo(note, err=True)
-    return outcome
+    return account
 
 
-def exit_status(outcome: "Outcome") -> int:
+def exit_status(account: "Account") -> int:
     """Print the failures of a sweep, and return 1 if it had any."""
-    for line in outcome.failures():
+    for line in account.failures():
         click.echo(line, err=True)
-    return int(bool(outcome.failed))
+    return int(bool(account.failed))
 
 
 @contextlib.contextmanager

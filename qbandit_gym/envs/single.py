@@ -64,6 +64,7 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
         self.task = checked_task(name, options)
         self.problem = problem = self.task.problem
         self._episodes = Episodes(self.task, 1, render_mode is not None, per_arm_info)
+        self.bandits = self._episodes.bandits  # for whoever evaluates
         self.observation_slices = observation_slices(problem, self.task.observation)
         self.observation_space = observation_space(self.observation_slices)
         self.action_space = problem.arms.make_space()

@@ -49,6 +49,7 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             limit = whole_number("max_episode_steps", max_episode_steps, 1)
             self._left_at_end = max(problem.horizon - limit, 0)
         self._episodes = Episodes(self.task, self.num_envs, render_mode is not None, per_arm_info)
+        self.bandits = self._episodes.bandits  # for whoever evaluates
         self.observation_slices = observation_slices(problem, self.task.observation)
         self.single_observation_space = observation_space(self.observation_slices)
         self.single_action_space = problem.arms.make_space()
@@ -110,11 +111,11 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         usual = self._actions
         is_usual = type(actions) is np.ndarray and actions.dtype is usual.dtype
         if not (is_usual and actions.shape == usual.shape and actions.flags.c_contiguous):
-            actions = self._checked_actions(actions)
+            actions = self.checked_actions(actions, waiting)
         rewards, ended, never = np.empty(size), np.empty(size, np.bool_), np.zeros(size, np.bool_)
         n_ended = self._step(rounds, actions, self._bounds, self._left_at_end, rewards, ended)
         if n_ended < 0:  # the check raises, unless only ended environments got bad actions
-            return self.step(self._checked_actions(actions))
+            return self.step(self.checked_actions(actions, waiting))
         if waiting is None and not n_ended:
             info = self._info()
         else:
@@ -256,8 +257,8 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             self._require_reset()
         return mask
 
-    def _checked_actions(self, actions: Any) -> np.ndarray:
-        """Return the actions as the kernel takes them. Those of ended episodes are ignored."""
+    def checked_actions(self, actions: Any, ignored: np.ndarray | None = None) -> np.ndarray:
+        """Return the actions as kernels take them, with zeros where the mask `ignored` is set."""
         usual, arms = self._actions, self.problem.arms
         try:
             array = to_numpy(actions).copy()
@@ -270,8 +271,8 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
                 f"Expected actions of shape {usual.shape}, with {each} for each environment, "
                 f"but got {got}."
             )
-        if self._waiting is not None:
-            array[self._waiting] = 0
+        if ignored is not None:
+            array[ignored] = 0
         if usual.ndim == 2:
             is_valid = np.isfinite(array).all(axis=1)
         else:

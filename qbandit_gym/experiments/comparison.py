@@ -8,9 +8,10 @@ import numpy as np
 
 from qbandit_gym import registry
 from qbandit_gym.checks import InputError, suggestion
-from qbandit_gym.experiments.contestants import name_of, player_for
+from qbandit_gym.experiments.contestants import Contestant, name_of, player_for
 from qbandit_gym.experiments.simulation import Result, check_runs, play
 from qbandit_gym.experiments.tables import regret_table
+from qbandit_gym.play.scores import checked_record
 from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
 
@@ -19,10 +20,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Study(Mapping[Any, Result]):
+class Comparison(Mapping[Any, Result]):
     """The results of `compare`. Printing it gives a table.
 
-    `study["ucb"]` is a contestant's result at the longest horizon, `study["ucb", 100]` at another.
+    `self["ucb"]` is a contestant's result at the longest horizon, `self["ucb", 100]` at another.
     """
 
     def __init__(self, results: list[Result]) -> None:
@@ -59,10 +60,10 @@ class Study(Mapping[Any, Result]):
         ax: Any = None,
         bounds: bool = True,
     ) -> "Figure":
-        """Draw mean regret with 95% bands: against rounds, or horizons if there are several.
+        """Draw means with 95% bands: against rounds, or horizons if there are several.
 
         Args:
-            metric: "regret" or "trace_regret".
+            metric: The name of a score that has checkpoints, or "counts" for the pulls of arms.
             path: Save the figure there. Otherwise it is a pyplot figure, for `plt.show()`.
             ax: Draw into these Matplotlib axes.
             bounds: Add the paper's bounds, where they hold.
@@ -83,8 +84,10 @@ def compare(
     horizons: Iterable[int] | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    *,
+    record: Iterable[str] | None = None,
     **options: Any,
-) -> Study:
+) -> Comparison:
     """Play every contestant on the same hidden states. The arguments are those of `simulate`.
 
     Args:
@@ -92,23 +95,23 @@ def compare(
             built-in bandit agents that can play.
         horizons: Run afresh for each of these horizons, to see how regret grows.
 
-    >>> study = compare("PauliPure", ["random", "ucb"], runs=20)
-    >>> study["ucb"].mean() < study["random"].mean()
+    >>> results = compare("PauliPure", ["random", "ucb"], runs=20)
+    >>> results["ucb"].mean() < results["random"].mean()
     True
     """
     tasks = _tasks(env, horizons, options)
-    for task in tasks:
-        check_runs(task, runs, seed, workers)
+    record = checked_record(record, tasks[0])
     contestants = labelled(agents, tasks)
-    players = [
-        (t, label, player_for(c, t.problem)) for t in tasks for label, c in contestants.items()
+    check_runs(tasks * len(contestants), runs, seed, workers, record)
+    entered = [
+        (t, player_for(c, t.problem), label) for t in tasks for label, c in contestants.items()
     ]
-    return Study(
-        [play(t, player, label, runs, seed, workers, progress) for t, label, player in players]
+    return Comparison(
+        [play(*entry, runs, seed, workers, progress, record=record) for entry in entered]
     )
 
 
-def labelled(agents: Any, tasks: list[Task]) -> dict[str, Any]:
+def labelled(agents: Any, tasks: list[Task]) -> dict[str, Contestant]:
     """Return the contestants by their labels."""
     if agents is None:
         able = [registry.names_that_can_play(task.problem) for task in tasks]

@@ -1,53 +1,59 @@
-"""Turn whatever a user enters in an experiment into something that plays a trial."""
+"""Turn whatever a user enters in an experiment into a `Player`."""
 
 import copy
 import functools
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 from qbandit_gym.checks import InputError, accepts
-from qbandit_gym.play.compiled_loop import has_compiled_play, play_compiled
-from qbandit_gym.play.plain_loop import play_plain
-from qbandit_gym.play.threads import play_in_threads
-from qbandit_gym.play.trial import Trial
+from qbandit_gym.play.batch_agent import BatchAgent, BatchPlayer
+from qbandit_gym.play.compiled_loop import CompiledPlayer
+from qbandit_gym.play.contracts import CompiledAgent, Model, PlainAgent, Player
+from qbandit_gym.play.plain_loop import PlainPlayer
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.registry import Named, taking_a_problem
+from qbandit_gym.rl.policy import Policy
 
-Player = Callable[[Trial, int], None]  # fills in a trial, with so many workers
-_AGENT_METHODS = ("reset", "act", "update")
+Built = PlainAgent | BatchAgent | Player | Model
+Factory = Callable[[Problem], Built]
+_Agent = TypeVar("_Agent")
+Contestant = str | os.PathLike[str] | Built | Factory
 
 
-def player_for(contestant: Any, problem: Problem) -> Player:
+def player_for(contestant: Contestant, problem: Problem) -> Player:
     """Build a contestant for `problem`, so that its mistakes show before any run is played."""
-    factory = _factory_for(contestant)
+    factory, name = _factory_for(contestant), name_of(contestant)
     built = factory(problem)
-    if has_compiled_play(built):
-        return functools.partial(play_in_threads, functools.partial(play_compiled, built))
-    if hasattr(built, "play_trial"):  # learners and policies, which own their loop
-        return built.play_trial
-    if _is_agent(built):
+    if isinstance(built, CompiledAgent) and built.plays_compiled():
+        return CompiledPlayer(built, PlainPlayer(functools.partial(_copy_of, built)))
+    if isinstance(built, Player):
+        return built
+    if isinstance(built, PlainAgent | BatchAgent):
+        # A function may hand out one object again and again; each run must get its own.
+        new_agent: Callable = factory
+        if factory(problem) is built:
+            new_agent = functools.partial(_copy_of, built)
+        if isinstance(built, BatchAgent):
+            return BatchPlayer(new_agent, built.batch_size, name)
         if not accepts(built.reset, seed=0):
             raise InputError(
-                f"The reset of {name_of(contestant)} takes no seed. Define it as "
-                "reset(self, seed=None), and draw all its random numbers from that seed."
+                f"The reset of {name} takes no seed. Define it as reset(self, seed=None), and "
+                "draw all its random numbers from that seed. An agent with reset(seeds), for "
+                "many runs at once, is a subclass of qbandit_gym.BatchAgent."
             )
-        # A function may hand out one object again and again; each run must get its own.
-        is_shared = factory(problem) is built
-        return functools.partial(play_plain, _copier(built) if is_shared else factory)
-    if hasattr(built, "predict"):
-        from qbandit_gym.rl.policy import as_policy
-
-        return as_policy(built).play_trial
-    missing = ", ".join(name for name in _AGENT_METHODS if not hasattr(built, name))
+        return PlainPlayer(new_agent)
+    if isinstance(built, Model):
+        return Policy.from_model(built)
+    missing = ", ".join(each for each in ("reset", "act", "update") if not hasattr(built, each))
     raise InputError(
-        f"{name_of(contestant)} gave a {type(built).__name__}, which lacks {missing}. An agent has "
+        f"{name} gave a {type(built).__name__}, which lacks {missing}. An agent has "
         "reset(seed=), act() and update(action, reward); a function of observations goes in "
         "qbandit_gym.Policy(fn)."
     )
 
 
-def name_of(contestant: Any) -> str:
+def name_of(contestant: object) -> str:
     """Return a label for a contestant that the user gave none."""
     if isinstance(contestant, str | os.PathLike):
         return str(contestant).strip()
@@ -57,29 +63,28 @@ def name_of(contestant: Any) -> str:
     name = next((name for name in names if isinstance(name, str)), type(contestant).__name__)
     if isinstance(contestant, type):
         return name if "name" in vars(contestant) else contestant.__name__
-    is_ours = isinstance(contestant, Named) or has_compiled_play(contestant)
-    return _with_options(name, contestant.options) if is_ours else name
+    if isinstance(contestant, Named | CompiledAgent):
+        return _with_options(name, dict(contestant.options))
+    return name
 
 
-def _with_options(name: str, options: Any) -> str:
+def _with_options(name: str, options: dict[str, object]) -> str:
     listed = ", ".join(f"{key}={value!r}" for key, value in options.items())
     return f"{name}({listed})" if listed else name
 
 
-def _factory_for(contestant: Any) -> Callable[[Problem], Any]:
+def _factory_for(contestant: Contestant) -> Factory:
     if isinstance(contestant, str | os.PathLike):
         if str(contestant).strip().lower().endswith(".zip"):
-            from qbandit_gym.rl.policy import as_policy
-
-            return lambda problem: as_policy(contestant)
+            return lambda problem: Policy.from_model(contestant)
         return Named.parse(str(contestant))
     if isinstance(contestant, type):
         return taking_a_problem(contestant, contestant.__name__)
-    if has_compiled_play(contestant):
+    if isinstance(contestant, CompiledAgent) and contestant.plays_compiled():
         return contestant.on_problem
-    if _is_agent(contestant):
-        return _copier(contestant)
-    if hasattr(contestant, "play_trial") or hasattr(contestant, "predict"):
+    if isinstance(contestant, PlainAgent | BatchAgent):
+        return functools.partial(_copy_of, contestant)
+    if isinstance(contestant, Player | Model):
         return lambda problem: contestant
     if callable(contestant):
         return contestant
@@ -89,9 +94,6 @@ def _factory_for(contestant: Any) -> Callable[[Problem], Any]:
     )
 
 
-def _is_agent(candidate: Any) -> bool:
-    return all(hasattr(candidate, name) for name in _AGENT_METHODS)
-
-
-def _copier(agent: Any) -> Callable[[Problem], Any]:
-    return lambda problem: copy.deepcopy(agent)
+def _copy_of(agent: _Agent, problem: Problem) -> _Agent:
+    """Return a copy that shares the problem, which may be large and never changes."""
+    return copy.deepcopy(agent, {id(problem): problem})

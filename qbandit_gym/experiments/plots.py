@@ -10,13 +10,15 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from qbandit_gym import theory
 from qbandit_gym.checks import InputError, one_of
-from qbandit_gym.experiments.simulation import Result, standard_error
+from qbandit_gym.experiments.simulation import Result
+from qbandit_gym.play.scores import METRICS, SCORES, standard_error
+from qbandit_gym.tasks.sources import ListedStates
 
 FIGURE = {"figsize": (8.5, 4.8), "layout": "constrained", "dpi": 130}
-METRIC_LABELS = {"regret": "regret", "trace_regret": "trace-distance regret"}
 
 
 def plain(text: str) -> str:
@@ -59,9 +61,28 @@ def draw_bounds(ax: Axes, bounds_by_x: Mapping[int, Sequence[Any]]) -> None:
         )
 
 
+def draw_counts(
+    ax: Axes,
+    counts: Mapping[str, np.ndarray],
+    styles: Sequence[Mapping[str, Any]],
+    title: str,
+    is_fixed: bool,
+) -> None:
+    """Draw each agent's mean pulls of each arm. Unless the state `is_fixed`, of each rank."""
+    for (label, pulls), style in zip(counts.items(), styles):
+        pulls = pulls if is_fixed else np.sort(pulls)[:, ::-1]
+        x = np.arange(pulls.shape[1]) + (not is_fixed)
+        marks = {"marker": "o", "markersize": 4} if len(x) <= 64 else {}
+        draw_band(ax, x, pulls.mean(axis=0), standard_error(pulls), label, **style, **marks)
+    ax.set_yscale("symlog", linthresh=1, linscale=0.3)
+    ax.set_ylim(bottom=0)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    finish(ax, title, "arm" if is_fixed else "arms of a run, from most to least pulled", "counts")
+
+
 def finish(ax: Axes, title: str, x_label: str, metric: str) -> None:
     """Label the axes, and put the legend beside them."""
-    ax.set(title=plain(title), xlabel=x_label, ylabel=f"mean {METRIC_LABELS[metric]} (95% band)")
+    ax.set(title=plain(title), xlabel=x_label, ylabel=f"mean {SCORES[metric].label} (95% band)")
     ax.grid(alpha=0.25)
     handles, labels = ax.get_legend_handles_labels()
     labels = [textwrap.fill(label, 36, break_on_hyphens=False) for label in labels]
@@ -96,9 +117,9 @@ def plot_results(
     results: Sequence[Result], metric: str, path: Any, ax: Axes | None, bounds: bool
 ) -> Figure:
     """Draw the results of one task, at one horizon or several."""
-    labels = list(dict.fromkeys(result.agent for result in results))
-    tasks = {result.horizon: result.task for result in results}
-    curves = [result.curves(metric) for result in results]
+    one_of("metric", metric, (*METRICS, "counts"))
+    arrays, task = [result.recorded(metric) for result in results], results[0].task
+    title = f"{task.name}, dimension {task.problem.dim}, {len(results[0].seeds):,} runs"
     path = path and checked_figure_path(path)
     if ax is None and path:
         ax = Figure(**FIGURE).subplots()  # type: ignore[arg-type]
@@ -107,6 +128,24 @@ def plot_results(
 
         ax = pyplot.figure(**FIGURE).subplots()  # type: ignore[arg-type]
 
+    if metric == "counts":
+        longest = {result.agent: pulls for result, pulls in zip(results, arrays)}
+        is_fixed = isinstance(task.source, ListedStates) and len(task.source.states) == 1
+        draw_counts(ax, longest, [*map(style_of, range(len(longest)))], title, is_fixed)
+    else:
+        _draw_curves(ax, results, metric, title, bounds)
+    figure: Any = ax.figure.figure  # the whole figure, should `ax` lie in a subfigure
+    if path:
+        save_figure(figure, path)
+    return figure
+
+
+def _draw_curves(
+    ax: Axes, results: Sequence[Result], metric: str, title: str, bounds: bool
+) -> None:
+    labels = list(dict.fromkeys(result.agent for result in results))
+    tasks = {result.horizon: result.task for result in results}
+    curves = [result.curves(metric) for result in results]
     for position, label in enumerate(labels):
         own = [i for i, result in enumerate(results) if result.agent == label]
         style = style_of(position)
@@ -116,17 +155,11 @@ def plot_results(
             x, samples = np.array(list(tasks)), np.column_stack([curves[i][:, -1] for i in own])
             style |= {"marker": "o", "markersize": 4}
         draw_band(ax, x, samples.mean(axis=0), standard_error(samples), label, **style)
-    if bounds:
+    if bounds and SCORES[metric].is_total:
         draw_bounds(ax, {n: theory.bounds_to_show(t, labels, metric) for n, t in tasks.items()})
     # Regrets differ by orders of magnitude, and a power law is a straight line on these axes.
     if any(each.any() for each in curves):
         ax.set(xscale="log", yscale="log")
         lowest = min(mean[mean > 0].min() for c in curves if (mean := c.mean(axis=0)).any())
         ax.set_ylim(bottom=max(ax.get_ylim()[0], lowest / 100))
-    task = results[0].task
-    title = f"{task.name}, dimension {task.problem.dim}, {len(results[0].seeds):,} runs"
     finish(ax, title, "round" if len(tasks) == 1 else "horizon (a fresh run for each)", metric)
-    figure: Any = ax.figure.figure  # the whole figure, should `ax` lie in a subfigure
-    if path:
-        save_figure(figure, path)
-    return figure

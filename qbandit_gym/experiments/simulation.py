@@ -1,54 +1,52 @@
 """`simulate`: many seeded runs of one contestant."""
 
 import dataclasses
-import math
+from collections.abc import Iterable
 from typing import Any
 
 import joblib
 import numpy as np
 
 from qbandit_gym.checks import InputError, one_of, require_memory, whole_number
-from qbandit_gym.experiments.contestants import Player, name_of, player_for
-from qbandit_gym.play.progress import progress_bar
-from qbandit_gym.play.trial import Trial, checkpoints
-from qbandit_gym.seeds import Salt, child_seeds
+from qbandit_gym.experiments.contestants import Contestant, name_of, player_for
+from qbandit_gym.play.contracts import Player
+from qbandit_gym.play.scores import (
+    METRICS,
+    Scores,
+    bytes_per_run,
+    checked_record,
+    standard_error,
+)
+from qbandit_gym.play.trial import Trial
 from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
 
-METRICS = ("regret", "trace_regret")
-
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """The regret of each run of one contestant, at log-spaced rounds that end at the horizon.
-
-    Attributes:
-        rounds: (checkpoints,).
-        regret: (runs, checkpoints).
-        trace_regret: The same for trace-distance regret, or None if the id has none.
-        seeds: (runs,). Run i replays with `int(seeds[i])` for both environment and agent.
-    """
+class Result(Scores):
+    """The scores of one contestant: `regret`, (runs, checkpoints), and whatever was recorded."""
 
     agent: str
     task: Task
-    rounds: np.ndarray
-    regret: np.ndarray
-    trace_regret: np.ndarray | None
-    seeds: np.ndarray
+
+    @classmethod
+    def of(cls, scores: Scores, agent: str, task: Task) -> "Result":
+        return cls(scores.seeds, scores.rounds, scores.arrays, agent, task)
 
     @property
     def horizon(self) -> int:
         return int(self.rounds[-1])
 
+    def recorded(self, name: str) -> np.ndarray:
+        """Return an array by its name, or say why there is none."""
+        if name not in self.arrays:
+            checked_record(name, self.task)
+            raise InputError(f"{name} was not recorded. Play again with record=[{name!r}].")
+        return self.arrays[name]
+
     def curves(self, metric: str = "regret") -> np.ndarray:
-        """Return `regret` or `trace_regret` by name."""
-        curves = getattr(self, one_of("metric", metric, METRICS))
-        if curves is None:
-            raise InputError(
-                f"{self.task.name} has no trace_regret: only Rank1Pure and Rank1PureHard do. "
-                "Use metric='regret'."
-            )
-        return curves
+        """Return one of the arrays that have a column for each checkpoint."""
+        return self.recorded(one_of("metric", metric, METRICS))
 
     def mean(self, metric: str = "regret") -> float:
         """Return the mean over runs at the horizon."""
@@ -61,7 +59,7 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """Return this result's row of a table."""
         row = {"env": self.task.name, "agent": self.agent, "horizon": self.horizon}
-        return row | final_statistics(self.regret, self.trace_regret)
+        return row | self.statistics()
 
     def __repr__(self) -> str:
         return (
@@ -70,32 +68,15 @@ class Result:
         )
 
 
-def standard_error(samples: np.ndarray) -> Any:
-    """Return the standard error of the mean along the first axis."""
-    if len(samples) < 2:
-        return np.full(samples.shape[1:], math.nan)
-    return samples.std(axis=0, ddof=1) / math.sqrt(len(samples))
-
-
-def final_statistics(regret: np.ndarray, trace_regret: np.ndarray | None) -> dict[str, Any]:
-    """Return the number of runs, and the mean, standard error and 99th percentile at the end."""
-    row: dict[str, Any] = {"runs": len(regret)}
-    for metric, curves in zip(METRICS, (regret, trace_regret)):
-        if curves is not None:
-            final = curves[:, -1]
-            row[f"{metric}_mean"] = float(final.mean())
-            row[f"{metric}_sem"] = float(standard_error(final))
-            row[f"{metric}_p99"] = float(np.quantile(final, 0.99))
-    return row
-
-
 def simulate(
     env: Any,
-    agent: Any,
+    agent: Contestant,
     runs: int = 100,
     seed: int = 0,
     workers: int | None = None,
     progress: bool | None = False,
+    *,
+    record: Iterable[str] | None = None,
     **options: Any,
 ) -> Result:
     """Play `runs` episodes, each on a hidden state of its own, and return their regret.
@@ -103,29 +84,35 @@ def simulate(
     Args:
         env: A made environment, or an id (full or short) with its `options`.
         agent: A name such as "ucb" or "ucb(sigma=0.5)"; a callable that takes the problem and
-            returns an agent; a model with `predict`; or a `Policy`.
+            returns an agent; a `BatchAgent`; a model with `predict`; or a `Policy`.
         seed: Run i depends on this and on i alone, so contestants meet the same hidden states.
         workers: How many cores to use; None for all. It never changes the result.
         progress: Whether to show a bar; None shows one on a terminal.
+        record: More arrays for the result: "counts", "simple_regret" at each checkpoint, and for
+            each round "actions", "rewards", "observations" and "optimal_actions".
 
     >>> simulate("PauliPure", "ucb", runs=20, horizon=50).regret.shape
     (20, 50)
     """
     task = make_task(env, **options)
-    check_runs(task, runs, seed, workers)
+    record = checked_record(record, task)
+    check_runs([task], runs, seed, workers, record)
     player = player_for(agent, task.problem)
-    return play(task, player, name_of(agent), runs, seed, workers, progress)
+    return play(task, player, name_of(agent), runs, seed, workers, progress, record=record)
 
 
-def check_runs(task: Task, runs: Any, seed: Any, workers: Any) -> None:
-    """Refuse settings that `play` cannot take, before any work is done."""
+def check_runs(
+    tasks: Iterable[Task], runs: Any, seed: Any, workers: Any, record: tuple[str, ...] = ()
+) -> None:
+    """Refuse settings that `play` cannot take for all of `tasks`, before any work is done."""
     whole_number("seed", seed, 0)
     core_count(workers)
-    n_values = whole_number("runs", runs, 1) * (len(checkpoints(task.problem.horizon)) + 4)
     require_memory(
-        8 * n_values * (1 + task.has_trace_regret),
-        f"The curves of {int(runs):,} runs",
-        "Use fewer runs, or a sweep, which keeps them on disk.",
+        whole_number("runs", runs, 1) * sum(32 + bytes_per_run(task, record) for task in tasks),
+        f"The {', '.join(['curves', *record])} of {int(runs):,} runs",
+        "Record less, or use fewer runs or rounds."
+        if record
+        else "Use fewer runs, or a sweep, which keeps them on disk.",
     )
 
 
@@ -145,12 +132,10 @@ def play(
     workers: int | None = 1,
     progress: bool | None = False,
     first_run: int = 0,
+    record: Iterable[str] = (),
 ) -> Result:
     """Play runs `first_run` to `first_run + runs - 1` of the experiment with this `seed`."""
-    trial = Trial.empty(
-        task, int(seed), child_seeds(seed, Salt.RUNS, int(runs), first_run), progress
-    )
-    with progress_bar(trial, label):
-        player(trial, core_count(workers))
-    trace_regret = trial.trace_regret if task.has_trace_regret else None
-    return Result(label, task, trial.rounds, trial.regret, trace_regret, trial.seeds.view(np.int64))
+    trial = Trial.empty(task, int(seed), range(first_run, first_run + int(runs)), record, progress)
+    with trial.followed(label):
+        player.play_trial(trial, core_count(workers))
+    return Result.of(trial.scores, label, task)

@@ -1,8 +1,11 @@
-"""Tables of regret as plain text."""
+"""Tables of regret as plain text and as Markdown."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+from qbandit_gym.play.scores import METRICS
 
 
 def with_error(mean: float, sem: float) -> str:
@@ -26,24 +29,38 @@ def number(value: float) -> str:
 
 def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Align cells in columns: the first to the left, the others to the right."""
-    widths = [max(map(len, column)) for column in zip(header, *rows)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-        for row in (header, *rows)
-    )
+    return "\n".join("  ".join(row) for row in _aligned([header, *rows]))
+
+
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """The same in Markdown. Users' names must have been through `markdown_text`."""
+    top, *body = _aligned([header, *rows])
+    rule = ["-" * len(top[0]), *("-" * max(len(cell) - 1, 1) + ":" for cell in top[1:])]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (top, rule, *body))
+
+
+def markdown_text(text: str) -> str:
+    """Keep a name from being read as Markdown or HTML. An underscore within a word is safe."""
+    return re.sub(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[list[str]]:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows]
 
 
 def regret_table(summaries: Sequence[Mapping[str, Any]]) -> str:
     """Return rows of `Result.summary` for one environment as a table, best first."""
-    has_trace = "trace_regret_mean" in summaries[0]
-    header = ["agent", "rounds", "regret ± s.e.", "99th pct.", *["trace regret"] * has_trace]
+    others = [metric for metric in METRICS[1:] if f"{metric}_mean" in summaries[0]]
+    header = ["agent", "rounds", "regret ± s.e.", "99th pct."]
+    header += [metric.replace("_", " ") for metric in others]
     rows = [
         [
             row["agent"],
             f"{row['horizon']:,}",
             with_error(row["regret_mean"], row["regret_sem"]),
             number(row["regret_p99"]),
-            *([with_error(row["trace_regret_mean"], row["trace_regret_sem"])] if has_trace else []),
+            *(with_error(row[f"{metric}_mean"], row[f"{metric}_sem"]) for metric in others),
         ]
         for row in sorted(summaries, key=lambda row: (row["horizon"], row["regret_mean"]))
     ]

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from qbandit_gym.checks import InputError, one_of, require_memory, whole_number
-from qbandit_gym.experiments.contestants import Player, name_of, player_for
-from qbandit_gym.experiments.simulation import METRICS, Result, check_runs, play
+from qbandit_gym.experiments.contestants import Contestant, name_of, player_for
+from qbandit_gym.experiments.simulation import Result, check_runs, play
 from qbandit_gym.experiments.tables import with_error
+from qbandit_gym.play.contracts import Player
+from qbandit_gym.play.scores import METRICS, checked_record
 from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.progress import progress_bar
 from qbandit_gym.rl.policy import Policy
 from qbandit_gym.rl.protocols import TrainedAcrossStates
 from qbandit_gym.seeds import Salt, child_seeds
@@ -53,7 +55,7 @@ class WorstCase:
 
 def worst_case(
     env: Any,
-    agent: Any,
+    agent: Contestant,
     runs: int = 200,
     seed: int = 0,
     *,
@@ -78,10 +80,11 @@ def worst_case(
     task = make_task(env, **options)
     if isinstance(task.source, Trajectory):
         raise InputError("trajectory= sets every state, so there is none to search. Leave it out.")
-    check_runs(task, runs, seed, workers)
-    check_runs(task, _PLAY_OFF_FACTOR * whole_number("search_runs", search_runs, 1), seed, workers)
-    if one_of("metric", metric, METRICS) == "trace_regret" and not task.has_trace_regret:
-        raise InputError(f"{task.name} has no trace_regret: Rank1Pure does. Use metric='regret'.")
+    check_runs([task], runs, seed, workers)
+    check_runs(
+        [task], _PLAY_OFF_FACTOR * whole_number("search_runs", search_runs, 1), seed, workers
+    )
+    record = checked_record(one_of("metric", metric, METRICS), task)
     candidates = whole_number("candidates", candidates, 2 * _GENERATIONS)
     require_memory(
         16 * candidates * math.prod(task.state_class.shape),
@@ -91,14 +94,14 @@ def worst_case(
     player, label = _frozen_player(agent, task, seed, progress), name_of(agent)
 
     def play_in(candidate: _Candidate, count: int, play_seed: int) -> Result:
-        return play(in_state(task, candidate.state(task)), player, label, count, play_seed, workers)
+        fixed = in_state(task, candidate.state(task))
+        return play(fixed, player, label, count, play_seed, workers, record=record)
 
     rng_seed, *seeds, last_seed = child_seeds(seed, Salt.SEARCH, _GENERATIONS + 2).tolist()
     rng = np.random.default_rng(rng_seed)
     pool = list(_first_generation(task, candidates // 3, rng))
     brood = (candidates - candidates // 3) // (_GENERATIONS - 1)
-    hidden = None if progress is None else not progress
-    for generation_seed in tqdm(seeds, f"searching against {label}", leave=False, disable=hidden):
+    for generation_seed in progress_bar(progress, seeds, f"searching against {label}"):
         # Shared seeds make the differences between candidates less noisy than their scores.
         scores = [play_in(each, search_runs, generation_seed).mean(metric) for each in pool]
         parents = [pool[i] for i in np.argsort(scores, kind="stable")[::-1][:_PARENTS]]
@@ -177,11 +180,10 @@ def _gaussian(rng: np.random.Generator, rows: int, columns: int) -> np.ndarray:
     return rng.standard_normal((rows, 2 * columns)).view(np.complex128)
 
 
-def _frozen_player(agent: Any, task: Task, seed: int, progress: bool | None) -> Player:
+def _frozen_player(agent: Contestant, task: Task, seed: int, progress: bool | None) -> Player:
     """Train a learner once: trained afresh for each state, it would be another agent each time."""
     player = player_for(agent, task.problem)
-    learner = getattr(player, "__self__", None)
-    if isinstance(learner, TrainedAcrossStates):
-        model = learner.train(task, seed, progress)
-        return Policy.from_model(model, deterministic=learner.deterministic).play_trial
+    if isinstance(player, TrainedAcrossStates):
+        model = player.train(task, seed, progress)
+        return Policy.from_model(model, deterministic=player.deterministic)
     return player

@@ -1,14 +1,21 @@
-"""Play a trial with one of our agents, without leaving compiled code between rounds."""
+"""Play a trial with a compiled agent, without leaving compiled code between rounds."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qbandit_gym._compiled import compiled, kernel
 from qbandit_gym._compiled.random import stream_key
+from qbandit_gym.play.contracts import CompiledAgent
+from qbandit_gym.play.plain_loop import PlainPlayer
+from qbandit_gym.play.scorer import AnyTape, Scorer, new_scorer, new_tape, store
 from qbandit_gym.play.trial import Trial
+from qbandit_gym.play.workers.threads import play_in_threads
+from qbandit_gym.problems.algorithm import Algorithm, Recommender
 from qbandit_gym.seeds import Salt
 from qbandit_gym.tasks.engines.bandits import Bandits
+from qbandit_gym.tasks.engines.engine import Engine
 
 _AGENT = int(Salt.AGENT)
 _LANES = 32  # runs that take turns, so that one's divisions and roots overlap with another's
@@ -18,95 +25,122 @@ _MAX_RUNS_AT_ONCE = 1024
 
 
 @compiled
-class Record(NamedTuple):
-    """The arrays of a `Trial`."""
+class _ShotByShot(NamedTuple):
+    algorithm: Algorithm
+    engine: Engine
 
-    seeds: np.ndarray
-    rounds: np.ndarray
-    regret: np.ndarray
-    trace_regret: np.ndarray
-    played: np.ndarray
-    stop: np.ndarray
+    def play(self, run: int, played: int, goal: int, tape: AnyTape) -> int:
+        """Play one round, and return how many are played then."""
+        action, _ = self.algorithm.choose(run, played)
+        self.engine.advance(run, played)
+        outcome = self.engine.fire(run, self.engine.aim(run, action))
+        if tape is not None:
+            tape.note(run, played, action, outcome)
+        self.algorithm.learn(run, action, outcome, 1)
+        return played + 1
 
-    def note(self, run: int, checkpoint: int, bandits: Any) -> None:
-        self.regret[run, checkpoint] = bandits.regret[run]
-        if self.trace_regret.shape[1]:
-            self.trace_regret[run, checkpoint] = bandits.trace_regret_of(run)
-        self.played[run] = self.rounds[checkpoint]
+    def settle(self, run: int) -> None:
+        pass
+
+
+@compiled
+class _InBatches(NamedTuple):
+    """Plays one run at a time, and keeps its unfinished batch."""
+
+    algorithm: Algorithm
+    engine: Engine
+    action: np.ndarray  # at [0, 0]
+    shots_left: np.ndarray  # at [0]
+    unlearned: np.ndarray  # how often each outcome has come
+    horizon: int
+
+    def play(self, run: int, played: int, goal: int, tape: AnyTape) -> int:
+        """Play on, up to `goal` at most, and return how many rounds are played then."""
+        if not self.shots_left[0]:
+            chosen, shots = self.algorithm.choose(run, played)
+            store(chosen, self.action, 0, 0)
+            self.shots_left[0] = min(shots, self.horizon - played)
+        action, moves_at = self.action[0, 0], self.engine.advance(run, played)
+        end = min(goal, moves_at, played + min(self.shots_left[0], _SHOTS_BETWEEN_CHECKS))
+        setting = self.engine.aim(run, action)
+        for shot in range(played, end):
+            outcome = self.engine.fire(run, setting)
+            self.unlearned[np.uint64(outcome)] += 1
+            if tape is not None:
+                tape.note(run, shot, action, outcome)
+        self.shots_left[0] -= end - played
+        if not self.shots_left[0]:
+            self.settle(run)
+        return end
+
+    def settle(self, run: int) -> None:
+        """Let the algorithm learn from all shots so far."""
+        for outcome in range(len(self.unlearned)):
+            if self.unlearned[outcome]:
+                self.algorithm.learn(run, self.action[0, 0], outcome, self.unlearned[outcome])
+                self.unlearned[outcome] = 0
 
 
 @kernel(nogil=True)
-def _play_shot_by_shot(state: Any, bandits: Any, record: Record, lanes: int) -> None:
-    for first in range(0, len(record.seeds), lanes):
+def _play(
+    pace: _ShotByShot | _InBatches,
+    seeds: np.ndarray,
+    lanes: int,
+    stop: np.ndarray,
+    scorer: Scorer,
+    tape: AnyTape,
+    recommender: Recommender | None,
+) -> None:
+    for first in range(0, len(seeds), lanes):
         # Unsigned indices spare Numba's test for negative ones at every access.
-        runs = range(np.uint64(first), np.uint64(min(first + lanes, len(record.seeds))))
+        runs = range(np.uint64(first), np.uint64(min(first + lanes, len(seeds))))
         for run in runs:
-            state.start(run, stream_key(record.seeds[run], _AGENT))
-        played = 0
-        for checkpoint in range(len(record.rounds)):
-            goal = record.rounds[checkpoint]
+            pace.algorithm.start(run, stream_key(seeds[run], _AGENT))
+        played = reached = 0
+        for checkpoint in range(len(scorer.rounds)):
+            goal = scorer.rounds[checkpoint]
             while played < goal:
-                if record.stop[0]:
+                if stop[0]:
                     return
                 for run in runs:
-                    action, _ = state.choose(run, played)
-                    bandits.advance(run, played)
-                    outcome = bandits.fire(run, bandits.aim(run, action))
-                    state.learn(run, action, outcome, 1)
-                played += 1
+                    reached = pace.play(run, played, goal, tape)
+                played = reached
             for run in runs:
-                record.note(run, checkpoint, bandits)
+                scorer.note(run, checkpoint)
+                if recommender is not None:
+                    pace.settle(run)
+                    scorer.judge(run, checkpoint, pace.engine, recommender.recommend(run))
 
 
-@kernel(nogil=True)
-def _play_in_batches(state: Any, bandits: Any, record: Record, totals: np.ndarray) -> None:
-    horizon = record.rounds[-1]
-    for run in range(np.uint64(len(record.seeds))):
-        state.start(run, stream_key(record.seeds[run], _AGENT))
-        played = checkpoint = 0
-        while played < horizon:
-            action, shots = state.choose(run, played)
-            batch_end = played + min(shots, horizon - played)
-            totals[:] = 0
-            while played < batch_end:
-                if record.stop[0]:
-                    return
-                goal = min(batch_end, record.rounds[checkpoint], played + _SHOTS_BETWEEN_CHECKS)
-                goal = min(goal, bandits.advance(run, played))
-                setting = bandits.aim(run, action)
-                for _ in range(played, goal):
-                    totals[np.uint64(bandits.fire(run, setting))] += 1
-                played = goal
-                if played == record.rounds[checkpoint]:
-                    record.note(run, checkpoint, bandits)
-                    checkpoint += 1
-            for outcome in range(len(totals)):
-                if totals[outcome]:
-                    state.learn(run, action, outcome, totals[outcome])
+@dataclasses.dataclass(frozen=True)
+class CompiledPlayer:
+    """Plays on threads. A recommendation that only Python can give takes the `plain` loop."""
 
+    agent: CompiledAgent
+    plain: PlainPlayer
+    plays_runs_apart = True
 
-def has_compiled_play(agent: Any) -> bool:
-    """Tell whether `agent` is one of ours, with no method of the plain loop replaced."""
-    return hasattr(type(agent), "plays_compiled") and agent.plays_compiled()
-
-
-def play_compiled(agent: Any, trial: Trial) -> None:
-    """Fill in `trial`, a group of runs at a time so that memory stays small."""
-    task, runs = trial.task, len(trial.seeds)
-    run_bytes = agent.bytes_per_run() + Bandits.bytes_per_run(task)
-    lanes = max(1, min(_LANES, _CACHE_BYTES // run_bytes))
-    size = min(
-        runs, lanes * max(1, min(_MAX_RUNS_AT_ONCE, 16 * _CACHE_BYTES // run_bytes) // lanes)
-    )
-    state, bandits = agent.playable_state(size), Bandits(task, size)
-    totals = np.zeros(task.problem.arms.outcome_table.rewards.shape[1], np.int64)
-    for start in range(0, runs, size):
-        if trial.stop[0]:
-            return
-        part = trial.part(start, start + size)
-        bandits.load(np.arange(len(part.seeds)), part.seeds, task.source.draw(part.seeds))
-        record = Record(*(getattr(part, field) for field in Record._fields))
-        if agent.plans_batches:
-            _play_in_batches(state, bandits.core, record, totals)
+    def play_trial(self, trial: Trial, workers: int = 1) -> None:
+        if trial.scores.simple_regret is None or self.agent.recommends_compiled():
+            play_in_threads(self._play_part, trial, workers)
         else:
-            _play_shot_by_shot(state, bandits.core, record, lanes)
+            self.plain.play_trial(trial, workers)
+
+    def _play_part(self, trial: Trial) -> None:
+        """Play a group of runs at a time, so that memory stays small."""
+        agent, task, arms = self.agent, trial.task, trial.task.problem.arms
+        run_bytes = agent.bytes_per_run() + Bandits.bytes_per_run(task)
+        lanes = max(1, min(_LANES, _CACHE_BYTES // run_bytes))
+        most = min(_MAX_RUNS_AT_ONCE, 16 * _CACHE_BYTES // run_bytes)
+        size = min(len(trial.runs), lanes * max(1, most // lanes))
+        algorithm, bandits = agent.playable_state(size), Bandits(task, size)
+        pace: Any = _ShotByShot(algorithm, bandits.core)
+        if agent.plans_batches:
+            unlearned = np.zeros(arms.outcome_table.rewards.shape[1], np.int64)
+            room = arms.empty_actions(1)[None], np.zeros(1, np.int64), unlearned
+            pace, lanes = _InBatches(algorithm, bandits.core, *room, task.problem.horizon), 1
+        recommender = None if trial.scores.simple_regret is None else algorithm
+        for part in trial.parts(size):
+            bandits.load(np.arange(len(part.seeds)), part.seeds, task.source.draw(part.seeds))
+            scorer, tape = new_scorer(part, bandits), new_tape(part, bandits)
+            _play(pace, part.seeds, lanes, part.stop, scorer, tape, recommender)

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from qbandit_gym._compiled import Size, by_ndim, compiled, fixed_if, size_of
 from qbandit_gym.problems.arms.rank1 import write_action
-from qbandit_gym.problems.problem import Problem
+from qbandit_gym.problems.problem import MAX_LEAST_SQUARES_DIM, Problem
 from qbandit_gym.problems.statistics import (
     ArmPulls,
     ArmStatistics,
@@ -19,8 +19,6 @@ from qbandit_gym.problems.statistics import (
 )
 
 OBSERVATIONS = ("statistics", "last")
-# Least squares costs dim⁴ a round. Beyond this, Rank1 shows one running ket instead.
-MAX_LEAST_SQUARES_DIM = 8
 # Statistics fade once in this many rounds over √rate, which raises a variance by about a third.
 _FADING_PERIOD = 0.25
 _SIGNS = np.array([-1.0, 1.0], np.float32)
@@ -28,18 +26,8 @@ _SIGNS = np.array([-1.0, 1.0], np.float32)
 
 def observation_slices(problem: Problem, observation: str) -> dict[str, slice]:
     """Return where each named part of an observation lies."""
-    arms, dim = problem.arms, problem.dim
-    if arms.n_arms:
-        action, estimate, uncertainty = max(1, (arms.n_arms - 1).bit_length()), *[arms.n_arms] * 2
-    elif dim <= MAX_LEAST_SQUARES_DIM:
-        action, estimate, uncertainty = 2 * dim, dim**2 - 1, dim**2 - 1
-    else:
-        action, estimate, uncertainty = 2 * dim, 2 * dim, 1
-    sizes = {"last_action": action, "last_reward": 1, "time_left": 1}
-    if observation == "statistics":
-        sizes |= {"estimate": estimate, "uncertainty": uncertainty}
-    stops = np.cumsum(list(sizes.values())).tolist()
-    return {name: slice(stop - size, stop) for (name, size), stop in zip(sizes.items(), stops)}
+    parts = list(problem.observation_slices.items())
+    return dict(parts if observation == "statistics" else parts[:3])
 
 
 def observation_size(slices: dict[str, slice]) -> int:

@@ -10,6 +10,9 @@ import numpy as np
 from qbandit_gym.checks import InputError, real_number
 from qbandit_gym.problems.arms import Arms
 
+# Least squares costs dim⁴ a round. Beyond this, Rank1 shows one running ket instead.
+MAX_LEAST_SQUARES_DIM = 8
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Problem:
@@ -38,6 +41,20 @@ class Problem:
     @functools.cached_property
     def action_space(self) -> gymnasium.Space[Any]:
         return self.arms.make_space()
+
+    @property
+    def observation_slices(self) -> dict[str, slice]:
+        """Where each part of an observation lies. `observation="last"` has the first three."""
+        n_arms, dim = self.arms.n_arms, self.dim
+        if n_arms:
+            action, estimate, uncertainty = max(1, (n_arms - 1).bit_length()), n_arms, n_arms
+        elif dim <= MAX_LEAST_SQUARES_DIM:
+            action, estimate, uncertainty = 2 * dim, dim**2 - 1, dim**2 - 1
+        else:
+            action, estimate, uncertainty = 2 * dim, 2 * dim, 1
+        names = "last_action", "last_reward", "time_left", "estimate", "uncertainty"
+        edges = np.cumsum([0, action, 1, 1, estimate, uncertainty]).tolist()
+        return dict(zip(names, map(slice, edges, edges[1:])))
 
     @property
     def is_noisy(self) -> bool:

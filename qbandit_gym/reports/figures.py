@@ -11,10 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from qbandit_gym.experiments import plots
-from qbandit_gym.experiments.simulation import standard_error
+from qbandit_gym.play.scores import Scores, standard_error
 from qbandit_gym.reports.ranking import Standing
 from qbandit_gym.sweeps.contests import Contest
-from qbandit_gym.sweeps.store.folder import Stored
 
 Styles = Mapping[str, dict[str, Any]]  # an agent looks the same in every figure
 
@@ -26,7 +25,7 @@ _SIZES = {
 }
 
 
-def curves(contest: Contest, stored: Mapping[str, Stored], metric: str, styles: Styles) -> Figure:
+def curves(contest: Contest, stored: Mapping[str, Scores], metric: str, styles: Styles) -> Figure:
     """Draw mean regret against rounds, with the bounds that hold at the horizon."""
     ax = _axes()
     for agent, own in stored.items():
@@ -40,7 +39,17 @@ def curves(contest: Contest, stored: Mapping[str, Stored], metric: str, styles: 
     return _finished(ax, contest.name(), "round", metric)
 
 
-def spread(contest: Contest, stored: Mapping[str, Stored], styles: Styles) -> Figure:
+def counts(contest: Contest, stored: Mapping[str, Scores], styles: Styles) -> Figure:
+    """Draw how each agent shares its pulls among the arms."""
+    ax, pulls = _axes(), {_short(agent): own.counts for agent, own in stored.items()}
+    is_fixed = "state" in contest.setting["options"]
+    plots.draw_counts(
+        ax, pulls, [styles[agent] for agent in stored], _wrapped(contest.name()), is_fixed
+    )
+    return ax.figure  # type: ignore[return-value]
+
+
+def spread(contest: Contest, stored: Mapping[str, Scores], styles: Styles) -> Figure:
     """Draw the quartiles, the whole range and the mean of each agent's final regret."""
     finals = {agent: own.regret[:, -1] for agent, own in stored.items()}
     order = sorted(finals, key=lambda agent: finals[agent].mean())

@@ -9,18 +9,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tqdm.auto import tqdm
-
 from qbandit_gym.checks import InputError, whole_number
-from qbandit_gym.experiments.simulation import METRICS
 from qbandit_gym.experiments.tables import number, with_error
+from qbandit_gym.play.scores import METRICS
+from qbandit_gym.play.workers.identity import digest_of
+from qbandit_gym.progress import progress_bar
 from qbandit_gym.reports.ranking import standings
 from qbandit_gym.sweeps import leaderboard
+from qbandit_gym.sweeps.account import error_in, grouped
 from qbandit_gym.sweeps.contests import Contest, contests_in
-from qbandit_gym.sweeps.outcome import error_in, grouped
 from qbandit_gym.sweeps.store.folder import Folder
-from qbandit_gym.sweeps.store.identity import digest_of
-from qbandit_gym.sweeps.store.settings import Record
+from qbandit_gym.sweeps.store.settings import Cell
 from qbandit_gym.sweeps.store.summaries import skipped, write_csv
 
 if TYPE_CHECKING:
@@ -61,15 +60,14 @@ def report(
     contests = [contest for contest in everything if contest.finals]
     if not contests:
         raise InputError(f"{folder} has no finished runs yet. Run the sweep first.")
-    agents = dict.fromkeys(record["agent"] for contest in everything for record in contest.records)
+    agents = dict.fromkeys(cell["agent"] for contest in everything for cell in contest.cells)
     styles = {agent: plots.style_of(position) for position, agent in enumerate(agents)}
     longest = set(sorted(contests, key=lambda contest: -contest.setting["horizon"])[:limit])
     all_series = list(figures.series_in(contests))
     series = _some_of_each_size(all_series, limit)
 
     gallery = _Gallery(study.path / "figures")
-    hidden = None if progress is None else not progress
-    with tqdm(total=len(longest) + len(series), leave=False, disable=hidden) as bar:
+    with progress_bar(progress, total=len(longest) + len(series)) as bar:
         sections, growth = [], []
         for contest in (contest for contest in contests if contest in longest):
             sections.append(_section(contest, styles, gallery))
@@ -100,7 +98,7 @@ def report(
         sections=sections,
         growth=growth,
         incomplete=grouped(_incomplete(everything)),
-        skipped=grouped(skipped(study.records())),
+        skipped=grouped(skipped(study.cells())),
         number=number,
         with_error=with_error,
     )
@@ -119,6 +117,8 @@ def _section(contest: Contest, styles: Any, gallery: "_Gallery") -> dict[str, An
         for metric in METRICS
         if all(getattr(own, metric) is not None for own in stored.values())
     }
+    if all(own.counts is not None for own in stored.values()):
+        drawn["counts"] = figures.counts(contest, stored, styles)
     drawn["spread"] = figures.spread(contest, stored, styles)
     if len(ranked) > 1:
         drawn["ranking"] = figures.ranking(contest, ranked, styles)
@@ -175,16 +175,16 @@ def _ranking_rows(contests: Sequence[Contest]) -> Iterator[dict[str, Any]]:
                 yield dict(zip(_RANKING_COLUMNS, (*pair, *figures)))
 
 
-def _incomplete(contests: Sequence[Contest]) -> Iterator[tuple[Record, str]]:
+def _incomplete(contests: Sequence[Contest]) -> Iterator[tuple[Cell, str]]:
     for contest in contests:
-        for record in contest.records:
-            stored = contest.finals.get(record["agent"])
-            if stored is None and (path := contest.folder.failure_path(record["cell"])).exists():
-                yield record, f"Failed, and left out: {error_in(path.read_text('utf-8'))}"
-            elif stored is None or len(stored.runs) < record["runs"]:
-                yield record, "Unfinished: run the sweep again."
+        for cell in contest.cells:
+            stored = contest.finals.get(cell["agent"])
+            if stored is None and (path := contest.folder.failure_path(cell["cell"])).exists():
+                yield cell, f"Failed, and left out: {error_in(path.read_text('utf-8'))}"
+            elif stored is None or len(stored.seeds) < cell["runs"]:
+                yield cell, "Unfinished: run the sweep again."
 
 
 def _libraries(contests: Sequence[Contest]) -> list[str]:
-    used = (v for c in contests for stored in c.finals.values() for v in stored.libraries)
+    used = (v for c in contests for cell in c.cells for v in c.folder.libraries(cell))
     return list(dict.fromkeys(", ".join(f"{k} {v}" for k, v in each.items()) for each in used))

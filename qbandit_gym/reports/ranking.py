@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import stdtrit
 
-from qbandit_gym.experiments.simulation import standard_error
+from qbandit_gym.play.scores import standard_error
 
 CONFIDENCE = 0.95
 

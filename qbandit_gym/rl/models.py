@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from qbandit_gym._compiled.random import words
 from qbandit_gym.checks import InputError, true_or_false
 from qbandit_gym.problems.observations import OBSERVATIONS, observation_slices, observation_space
-from qbandit_gym.rl.policy import Actor, Policy
+from qbandit_gym.rl.policy import Chooser, Policy, with_memory
 from qbandit_gym.rl.saved import (
     find_statistics,
     load_model,
@@ -49,31 +49,30 @@ class ModelPolicy(Policy):
         self._lacks_wrapper = vec_normalize is None and saw_changed(history)
         self._model, self._deterministic = model, bool(deterministic)
 
-    def _actor(self, task: Task, seeds: np.ndarray) -> Actor:
+    def _chooser(self, task: Task, seeds: np.ndarray) -> Chooser:
         self._check_spaces(task)
         network = getattr(self._model, "policy", self._model)
         # Anyone else's `predict` may change the network's actions, so it does its own sampling.
         library = getattr(self._model.predict, "__module__", None) or ""
         is_sb3 = library.startswith(("stable_baselines3.", "sb3_contrib."))
         head = getattr(getattr(network, "actor", network), "action_dist", None) if is_sb3 else None
-        rounds, state = itertools.count(), None
+        rounds = itertools.count()
 
-        def act(observations: np.ndarray) -> Any:
-            nonlocal state
+        def act(observations: np.ndarray, state: Any, episode_start: np.ndarray) -> Any:
             played = next(rounds)
             if self._statistics is not None:
                 observations = self._statistics.normalize_obs(observations)
             actions, state = self._model.predict(
                 observations,
                 state=state,
-                episode_start=np.full(len(seeds), played == 0),
+                episode_start=episode_start,
                 deterministic=self._deterministic or is_sb3,
             )
             if self._deterministic or head is None:  # DQN and TD3 have no law to sample from
-                return actions
-            return _sample(head.distribution, network.squash_output, seeds, played)
+                return actions, state
+            return _sample(head.distribution, network.squash_output, seeds, played), state
 
-        return act
+        return with_memory(act)
 
     def _check_spaces(self, task: Task) -> None:
         problem = task.problem

@@ -1,24 +1,17 @@
 """Score a function of observations, or a trained model, on many runs at once."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from qbandit_gym._compiled.random import stream_key
-from qbandit_gym.checks import InputError, whole_number
-from qbandit_gym.envs.vector import QuantumBanditVectorEnv
+from qbandit_gym.checks import InputError, accepts, true_or_false, whole_number
+from qbandit_gym.play.batched_loop import Actor, play_in_batches
 from qbandit_gym.play.trial import Trial
-from qbandit_gym.rl.isolation import isolated
-from qbandit_gym.seeds import Salt
-from qbandit_gym.tasks.engines.bandits import Bandits
 from qbandit_gym.tasks.task import Task
 
-Actor = Callable[[np.ndarray], Any]  # a batch of observations -> a batch of actions
-
 BATCH_SIZE = 128
-_BATCH_BYTES = 2**27
+Chooser = Callable[[np.ndarray], Any]  # a batch of observations -> a batch of actions
 
 
 class Policy:
@@ -29,6 +22,8 @@ class Policy:
     for each batch, so `fn` may draw from them.
 
     Args:
+        stateful: Call `fn(observations, state, episode_start)`, which returns `(actions, state)`.
+            In a batch's first round `state` is None, and `episode_start` is True in every row.
         name: The label in tables and plots. Default: the name of `fn`.
         batch_size: The number of rows that `fn` gets; fewer for very large problems.
 
@@ -38,13 +33,24 @@ class Policy:
     10.0
     """
 
-    def __init__(self, fn: Actor, *, name: str | None = None, batch_size: int = BATCH_SIZE) -> None:
+    plays_runs_apart = False
+
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        *,
+        stateful: bool = False,
+        name: str | None = None,
+        batch_size: int = BATCH_SIZE,
+    ) -> None:
         if not callable(fn):
             raise InputError(
                 f"Policy takes a function of a batch of observations, not {fn!r}. "
                 "A model, or the path of a saved one, goes in Policy.from_model."
             )
-        self.fn = fn
+        self.fn, self.stateful = fn, true_or_false("stateful", stateful)
+        if stateful and not accepts(fn, None, None, None):
+            raise InputError("With stateful=True, define fn(observations, state, episode_start).")
         self.name = name or getattr(fn, "__name__", type(fn).__name__).replace("<lambda>", "policy")
         self.batch_size = whole_number("batch_size", batch_size, 1, 2**20)
 
@@ -65,40 +71,30 @@ class Policy:
 
     def play_trial(self, trial: Trial, workers: int = 1) -> None:
         """Fill in `trial`. It is played in this process, a batch at a time."""
-        size = max(1, min(self.batch_size, _BATCH_BYTES // Bandits.bytes_per_run(trial.task)))
-        envs = QuantumBanditVectorEnv(trial.task, size)
-        for start in range(0, len(trial.seeds), size):
-            part = trial.part(start, start + size)
-            seeds = np.resize(part.seeds, size)
-            with isolated(int(stream_key(seeds, Salt.AGENT)[0])):
-                self._play_batch(self._actor(trial.task, seeds), envs, seeds, part)
 
-    def _actor(self, task: Task, seeds: np.ndarray) -> Actor:
+        def new_actor(seeds: np.ndarray) -> Actor:
+            return Actor(self._chooser(trial.task, seeds.view(np.uint64)))
+
+        play_in_batches(trial, new_actor, self.batch_size, trial.task.observation, self.name)
+
+    def _chooser(self, task: Task, seeds: np.ndarray) -> Chooser:
         """Return what chooses the actions in one batch of episodes."""
-        return self.fn
-
-    def _play_batch(
-        self, act: Actor, envs: QuantumBanditVectorEnv, seeds: np.ndarray, trial: Trial
-    ) -> None:
-        observations, _ = envs.reset(seed=seeds)
-        runs, played = len(trial.seeds), 0
-        for checkpoint, goal in enumerate(trial.rounds.tolist()):
-            for _ in range(played, goal):
-                if trial.stop[0]:
-                    return
-                actions = act(observations)
-                if hasattr(actions, "detach"):  # a PyTorch tensor
-                    actions = actions.detach().cpu().numpy()
-                try:
-                    observations, _, _, _, info = envs.step(actions)
-                except InputError as error:
-                    raise InputError(f"{self.name} returned bad actions. {error}") from None
-            trial.played[:] = played = goal
-            trial.regret[:, checkpoint] = info["regret"][:runs]
-            if "trace_regret" in info:
-                trial.trace_regret[:, checkpoint] = info["trace_regret"][:runs]
+        return with_memory(self.fn) if self.stateful else self.fn
 
 
-def as_policy(model: Any | str | os.PathLike[str]) -> Policy:
-    """Return the contestant for a model, or for the path of a saved one."""
-    return model if isinstance(model, Policy) else Policy.from_model(model)
+def with_memory(fn: Callable[[np.ndarray, Any, np.ndarray], tuple[Any, Any]]) -> Chooser:
+    """Return a function of observations that keeps the state of `fn` through one batch."""
+    state, is_first = None, True
+
+    def choose(observations: np.ndarray) -> Any:
+        nonlocal state, is_first
+        returned = fn(observations, state, np.full(len(observations), is_first))
+        if not (isinstance(returned, tuple) and len(returned) == 2):
+            raise InputError(
+                f"A stateful policy returns the pair (actions, state), not a "
+                f"{type(returned).__name__}. Return both, or leave out stateful=True."
+            )
+        (actions, state), is_first = returned, False
+        return actions
+
+    return choose

@@ -6,9 +6,6 @@ import inspect
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
-import joblib
-from tqdm.auto import tqdm
-
 from qbandit_gym.checks import (
     CannotPlay,
     InputError,
@@ -19,9 +16,11 @@ from qbandit_gym.checks import (
 )
 from qbandit_gym.envs.sb3 import require_sb3
 from qbandit_gym.play.trial import Trial
+from qbandit_gym.play.workers.processes import code_behind, play_in_processes
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.observations import observation_size, observation_slices
 from qbandit_gym.problems.problem import Problem, problem_of
+from qbandit_gym.progress import progress_bar
 from qbandit_gym.rl.policy import Policy
 from qbandit_gym.tasks.task import MAX_HORIZON, Task
 
@@ -45,6 +44,7 @@ class Learner(ABC):
     network: ClassVar[str] = "MlpPolicy"
     plays_finite_arms: ClassVar[bool] = True
     plays_rank1: ClassVar[bool] = True
+    plays_runs_apart = False
 
     def __init__(self, problem: Any) -> None:
         self.problem: Problem = problem_of(problem)
@@ -166,13 +166,8 @@ class TrainedAcrossStates(Learner):
         key = (task.problem, task.observation, task.source, seed)
         if self._trained[0] != key:
             lessons = task.with_horizon(self.train_horizon)
-            with tqdm(
-                desc=f"training {self.name}",
-                unit=" steps",
-                unit_scale=True,
-                leave=False,
-                disable=None if progress is None else not progress,
-            ) as bar:
+            style = {"desc": f"training {self.name}", "unit": " steps", "unit_scale": True}
+            with progress_bar(progress, **style) as bar:
                 model = train_across_states(
                     self._build, lessons, self.n_envs, self.steps, seed, bar
                 )
@@ -204,18 +199,15 @@ class LearningOnline(Learner):
     def play_trial(self, trial: Trial, workers: int = 1) -> None:
         from qbandit_gym.rl.training import learn_online
 
-        runs, horizon = len(trial.seeds), trial.task.problem.horizon
+        runs, horizon = len(trial.runs), trial.task.problem.horizon
         steps = horizon if self._never_stops else min(self.steps, horizon)
-        parts = [trial.part(run, run + 1) for run in range(runs)]
-        workers = min(workers, runs) if runs * steps >= _ROUNDS_WORTH_PROCESSES else 1
+        play = functools.partial(learn_online, self._build, steps)
+        is_long = min(workers, runs) > 1 and runs * steps >= _ROUNDS_WORTH_PROCESSES
         # Processes, since Stable-Baselines3 draws from global generators that threads would share.
-        with joblib.parallel_config("loky", inner_max_num_threads=1, max_nbytes=None):
-            finished = joblib.Parallel(workers, return_as="generator")(
-                joblib.delayed(learn_online)(self._build, steps, part) for part in parts
-            )
-        for done, part in zip(finished, parts):
-            for field in ("regret", "trace_regret", "played"):
-                getattr(part, field)[:] = getattr(done, field)
+        if is_long and (code := code_behind(play, trial)):
+            play_in_processes(play, code, trial, 0, 1, min(workers, runs))
+        else:
+            play(trial)
 
 
 def _observation_size(problem: Problem) -> int:

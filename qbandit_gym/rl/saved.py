@@ -1,5 +1,6 @@
 """Read a saved Stable-Baselines3 model, and the `VecNormalize` statistics that go with it."""
 
+import contextlib
 import os
 import pickle
 import re
@@ -12,7 +13,7 @@ import numpy as np
 
 from qbandit_gym.checks import InputError
 from qbandit_gym.envs.sb3 import require_sb3
-from qbandit_gym.rl.isolation import isolated
+from qbandit_gym.play.isolation import isolated
 
 
 def load_model(path: Path) -> tuple[Any, dict[str, Any]]:
@@ -103,3 +104,13 @@ def load_statistics(source: Any) -> Any:
             f"Expected a VecNormalize or the file that its save() wrote, not {source}."
         )
     return statistics
+
+
+def files_of_model(path: Path) -> dict[str, bytes]:
+    """Return a saved model, and the `VecNormalize` beside it if it has one."""
+    if not path.is_file():
+        raise InputError(f"There is no saved model at {path}. Check the path.")
+    files = [path]
+    with contextlib.suppress(InputError):
+        files.append(find_statistics(path.name, path))
+    return {file.relative_to(path.parent).as_posix(): file.read_bytes() for file in files}

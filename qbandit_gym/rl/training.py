@@ -11,9 +11,10 @@ from tqdm.auto import tqdm
 
 from qbandit_gym.envs.sb3_env import QuantumBanditVecEnv
 from qbandit_gym.envs.single import QuantumBanditEnv
+from qbandit_gym.play.batched_loop import Match
+from qbandit_gym.play.isolation import isolated
 from qbandit_gym.play.trial import Trial
 from qbandit_gym.problems.problem import Problem
-from qbandit_gym.rl.isolation import isolated
 from qbandit_gym.seeds import Salt, child_seeds
 from qbandit_gym.tasks.task import Task
 
@@ -40,16 +41,19 @@ def train_across_states(
         return model.learn(steps - steps % rollout, count_step, log_interval=None)
 
 
-def learn_online(build: Builder, steps: int, trial: Trial) -> Trial:
-    """Fill in a trial of one run, with a new model that learns during the first `steps` rounds."""
-    env = _ScoredEpisode(trial)
+def learn_online(build: Builder, steps: int, trial: Trial) -> None:
+    """Fill in each run with a new model, which learns during the first `steps` rounds."""
+    for run in trial.parts(1):
+        _learn_in(_ScoredEpisode(run), build, steps, int(run.seeds[0]))
+
+
+def _learn_in(env: "_ScoredEpisode", build: Builder, steps: int, seed: int) -> None:
     with isolated(0):
-        model = _new_model(build, env, int(trial.seeds[0]))
-        model.learn(steps, lambda *_: env.played < steps and not trial.stop[0], log_interval=None)
+        model = _new_model(build, env, seed)
+        model.learn(steps, lambda *_: env.played < steps, log_interval=None)
         is_greedy = hasattr(model, "q_net")
-        while env.played < trial.task.problem.horizon and not trial.stop[0]:
+        while env.played < env.problem.horizon:
             env.step(model.predict(env.observation, deterministic=is_greedy)[0])
-    return trial
 
 
 def build_unused(build: Builder, problem: Problem, n_envs: int) -> None:
@@ -81,10 +85,11 @@ class _ScoredEpisode(gymnasium.Env[np.ndarray, Any]):
     """The one episode of a run. Its regret goes into the trial, and not to the learner."""
 
     def __init__(self, trial: Trial) -> None:
-        self._trial, self._env = trial, QuantumBanditEnv(trial.task)
-        self.observation_space = self._env.observation_space
-        self.action_space = self._env.action_space
-        self.observation, _ = self._env.reset(seed=int(trial.seeds[0]))
+        env = QuantumBanditEnv(trial.task)
+        self.problem, self._rounds = env.problem, trial.scores.rounds
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+        self.observation, _ = env.reset(seed=int(trial.seeds[0]))
+        self._match = Match(env, trial)
         self.played = self._checkpoint = 0
 
     def reset(self, **_: Any) -> tuple[np.ndarray, dict[str, Any]]:
@@ -92,12 +97,9 @@ class _ScoredEpisode(gymnasium.Env[np.ndarray, Any]):
         return self.observation, {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        trial = self._trial
-        self.observation, reward, terminated, _, info = self._env.step(action)
-        trial.played[0] = self.played = self.played + 1
-        if self.played == trial.rounds[self._checkpoint]:
-            trial.regret[0, self._checkpoint] = info["regret"]
-            if "trace_regret" in info:
-                trial.trace_regret[0, self._checkpoint] = info["trace_regret"]
+        self.observation, reward, terminated, _, _ = self._match.step(action)
+        self.played += 1
+        if self.played == self._rounds[self._checkpoint]:
+            self._match.note(self._checkpoint, action, lambda: None)
             self._checkpoint += 1
-        return self.observation, _scaled(reward, trial.task.problem), terminated, False, {}
+        return self.observation, _scaled(reward, self.problem), terminated, False, {}

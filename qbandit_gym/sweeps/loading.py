@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qbandit_gym.checks import InputError, known_options, one_of, require_memory
-from qbandit_gym.experiments.simulation import METRICS, Result
-from qbandit_gym.play.trial import N_CHECKPOINTS
-from qbandit_gym.sweeps.outcome import Outcome, SweepWarning
-from qbandit_gym.sweeps.store.folder import Folder, Stored
-from qbandit_gym.sweeps.store.settings import Record, columns_of
+from qbandit_gym.experiments.simulation import Result
+from qbandit_gym.play.scores import METRICS, N_CHECKPOINTS, SCORES, Scores
+from qbandit_gym.sweeps.account import Account, SweepWarning
+from qbandit_gym.sweeps.store.folder import Folder
+from qbandit_gym.sweeps.store.settings import Cell, columns_of
 from qbandit_gym.sweeps.store.summaries import playable, summary_columns, summary_of
 from qbandit_gym.tasks.ids import find_id
 from qbandit_gym.tasks.task import Task
@@ -39,14 +39,14 @@ def load(
     study = Folder.existing(folder)
     cells = _chosen(list(_cells(study, earlier)), only)
     if per == "cell":
-        rows = [summary_of(study, record) | columns for record, columns in cells]
+        rows = [summary_of(study, cell) | columns for cell, columns in cells]
         frame = pandas.DataFrame(rows)
-        order = dict.fromkeys([*summary_columns(record for record, _ in cells), *frame.columns])
+        order = dict.fromkeys([*summary_columns(cell for cell, _ in cells), *frame.columns])
         return frame[[column for column in order if column in frame]]
 
     _check_size(cells, per)
-    found = [(record, columns, study.stored(record)) for record, columns in cells]
-    if short := sum(len(s.runs if s else ()) < record["runs"] for record, _, s in found):
+    found = [(cell, columns, study.stored(cell)) for cell, columns in cells]
+    if short := sum(len(s.seeds if s else ()) < cell["runs"] for cell, _, s in found):
         warnings.warn(
             f"{short:,} of the {len(cells):,} cells lack runs: the sweep is unfinished, or an "
             'agent failed. load(folder, per="cell") shows which.',
@@ -64,37 +64,37 @@ def load(
     sizes = [len(part["run"]) for part in parts]
     frame = settings.loc[settings.index.repeat(sizes)].reset_index(drop=True)
     for name in dict.fromkeys(name for part in parts for name in part):
-        blank = None if name.endswith("_curve") else np.nan
+        blank = np.nan if name in METRICS else None
         frame[name] = np.concatenate(
             [part[name] if name in part else np.full(n, blank) for part, n in zip(parts, sizes)]
         )
     return frame
 
 
-def latest_results(outcome: Outcome, task: Task) -> list[Result]:
+def latest_results(account: Account, task: Task) -> list[Result]:
     """Return the finished cells of a sweep that has just played the one `task`."""
-    study = Folder(outcome.folder)
+    study = Folder(account.folder)
     return [
-        Result(record["agent"], task, own.rounds, own.regret, own.trace_regret, own.seeds)
-        for record in list(playable(study.records()))[-outcome.cells :]
-        if (own := study.stored(record)) and len(own.runs) == record["runs"]
+        Result.of(own, cell["agent"], task)
+        for cell in list(playable(study.cells()))[-account.cells :]
+        if (own := study.stored(cell)) and len(own.seeds) == cell["runs"]
     ]
 
 
-def _cells(study: Folder, earlier: bool) -> Iterator[tuple[Record, dict[str, Any]]]:
-    def with_columns(record: Record, current: bool) -> tuple[Record, dict[str, Any]]:
-        more = {"current": current, "code": record["code"]} if earlier else {}
-        return record, columns_of(record) | more
+def _cells(study: Folder, earlier: bool) -> Iterator[tuple[Cell, dict[str, Any]]]:
+    def with_columns(cell: Cell, current: bool) -> tuple[Cell, dict[str, Any]]:
+        more = {"current": current, "code": cell["code"]} if earlier else {}
+        return cell, columns_of(cell) | more
 
-    yield from (with_columns(record, True) for record in playable(study.records()))
-    for cell in study.earlier_cells() if earlier else ():
-        runs, name = study.pieces_of(cell)[-1]
-        yield with_columns(study.piece(cell, name).about | {"runs": runs.stop}, False)
+    yield from (with_columns(cell, True) for cell in playable(study.cells()))
+    for digest in study.earlier_cells() if earlier else ():
+        runs, name = study.pieces_of(digest)[-1]
+        yield with_columns(study.piece(digest, name).about | {"runs": runs.stop}, False)
 
 
 def _chosen(
-    cells: list[tuple[Record, dict[str, Any]]], only: Mapping[str, Any]
-) -> list[tuple[Record, dict[str, Any]]]:
+    cells: list[tuple[Cell, dict[str, Any]]], only: Mapping[str, Any]
+) -> list[tuple[Cell, dict[str, Any]]]:
     known_options("load", only, dict.fromkeys(name for _, columns in cells for name in columns))
     for name, wanted in only.items():
         values = [*wanted] if np.iterable(wanted) and not isinstance(wanted, str) else [wanted]
@@ -106,38 +106,35 @@ def _chosen(
     return cells
 
 
-def _check_size(cells: list[tuple[Record, dict[str, Any]]], per: str) -> None:
+def _check_size(cells: list[tuple[Cell, dict[str, Any]]], per: str) -> None:
     n_bytes = sum(
-        record["runs"]
-        * min(record["horizon"], N_CHECKPOINTS)
-        * (12 if per == "run" else 8 * len(columns) + 48)
-        for record, columns in cells
+        cell["runs"]
+        * (
+            min(cell["horizon"], N_CHECKPOINTS) * (20 if per == "run" else 8 * len(columns) + 56)
+            + 8 * (cell["n_arms"] or 0) * ("counts" in cell.get("record", ()))
+        )
+        for cell, columns in cells
     )
     require_memory(
         n_bytes, "These curves", 'Choose some, as in load(folder, agent="ucb"), or pass per="cell".'
     )
 
 
-def _curves_in(stored: Stored) -> dict[str, np.ndarray]:
-    return {name: curves for name in METRICS if (curves := getattr(stored, name)) is not None}
-
-
-def _per_run(stored: Stored) -> dict[str, np.ndarray]:
+def _per_run(stored: Scores) -> dict[str, np.ndarray]:
     def one_in_each_row(arrays: Any) -> np.ndarray:
-        return np.fromiter(arrays, object, len(stored.runs))
+        return np.fromiter(arrays, object, len(stored.seeds))
 
-    curves = _curves_in(stored)
-    return (
-        {"run": stored.runs, "seed": stored.seeds}
-        | {name: each[:, -1] for name, each in curves.items()}
-        | {"rounds": one_in_each_row([stored.rounds] * len(stored.runs))}
-        | {f"{name}_curve": one_in_each_row(each) for name, each in curves.items()}
-    )
+    columns = {"run": stored.arrays["run"], "seed": stored.seeds}
+    columns |= {metric: stored.arrays[metric][:, -1] for metric in stored.metrics}
+    columns["rounds"] = one_in_each_row([stored.rounds] * len(stored.seeds))
+    for name in filter(SCORES.__contains__, stored.arrays):
+        columns[f"{name}_curve" if name in METRICS else name] = one_in_each_row(stored.arrays[name])
+    return columns
 
 
-def _per_round(stored: Stored) -> dict[str, np.ndarray]:
+def _per_round(stored: Scores) -> dict[str, np.ndarray]:
     return {
-        "run": stored.runs.repeat(len(stored.rounds)),
+        "run": stored.arrays["run"].repeat(len(stored.rounds)),
         "seed": stored.seeds.repeat(len(stored.rounds)),
-        "round": np.tile(stored.rounds, len(stored.runs)),
-    } | {name: curves.ravel() for name, curves in _curves_in(stored).items()}
+        "round": np.tile(stored.rounds, len(stored.seeds)),
+    } | {metric: stored.arrays[metric].ravel() for metric in stored.metrics}

@@ -13,6 +13,8 @@ from qbandit_gym.envs.single import QuantumBanditEnv
 class Oracle:
     """Cheats: it reads the best action from the info that is meant for whoever evaluates."""
 
+    plays_runs_apart = True
+
     def __init__(self, problem):
         pass
 
@@ -20,7 +22,8 @@ class Oracle:
         env = QuantumBanditEnv(trial.task)
         for run, seed in enumerate(trial.seeds.tolist()):
             _, info = env.reset(seed=seed)
-            trial.regret[run] = trial.rounds * env.step(info["optimal_action"])[-1]["gap"]
+            gap = env.step(info["optimal_action"])[-1]["gap"]
+            trial.scores.regret[run] = trial.scores.rounds * gap
 '''
 
 

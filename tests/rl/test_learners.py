@@ -100,8 +100,8 @@ def test_the_budget_is_nearly_used_never_exceeded_and_spent_once(learner, name):
     built = registry.Named(learner, {"steps": 3.5e2})(task.problem)
     model = built.train(task, seed=0)
     assert 280 <= model.num_timesteps <= 350
-    whole = play(task, built.play_trial, learner, runs=5, seed=0)
-    part = play(task, built.play_trial, learner, runs=2, seed=0, first_run=3)
+    whole = play(task, built, learner, runs=5, seed=0)
+    part = play(task, built, learner, runs=2, seed=0, first_run=3)
     np.testing.assert_array_equal(part.regret, whole.regret[3:])
     assert built.train(task.with_source(task.source), seed=0) is model
 

@@ -1,5 +1,4 @@
 import io
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -153,8 +152,7 @@ def test_a_pickle_in_an_npy_file_is_refused(desk):
     "study", ["standard", *sorted(Path(__file__).parents[2].glob("benchmarks/sweeps/*.toml"))]
 )
 def test_the_files_that_we_ship_pass_every_check(desk, study):
-    with tempfile.TemporaryFile("w+") as spool:
-        assert sum(1 for _ in Plan(read_grid(study), Folder("out"), spool).cells()) > 20
+    assert len(Plan(read_grid(study), Folder("out")).recipes) > 20
 
 
 def test_the_standard_suite_has_each_id_once_and_every_bandit_agent():

@@ -7,7 +7,7 @@ import pytest
 
 import qbandit_gym
 from qbandit_gym import InputError, load
-from qbandit_gym.sweeps.outcome import SweepWarning
+from qbandit_gym.sweeps.account import SweepWarning
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals and process groups")
 

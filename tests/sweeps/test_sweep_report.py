@@ -12,8 +12,8 @@ from qbandit_gym import load, theory
 from qbandit_gym.reports import figures
 from qbandit_gym.reports.ranking import standings
 from qbandit_gym.sweeps import leaderboard
+from qbandit_gym.sweeps.account import SweepWarning
 from qbandit_gym.sweeps.contests import contests_in
-from qbandit_gym.sweeps.outcome import SweepWarning
 from qbandit_gym.sweeps.store.folder import Folder
 from qbandit_gym.sweeps.study import parsing
 
@@ -64,7 +64,7 @@ def test_the_error_of_a_mean_share_matches_its_scatter():
 
     def suite():
         baseline, luck = generator.uniform(1, 3, 100), generator.uniform(0, 1, 100)
-        scores = [leaderboard.Score(luck * baseline * k, baseline) for k in (0.2, 0.8)]
+        scores = [leaderboard.Share(luck * baseline * k, baseline) for k in (0.2, 0.8)]
         return leaderboard.mean_share(scores)
 
     shares, errors = np.array([suite() for _ in range(1000)]).T

@@ -12,11 +12,10 @@ from hypothesis import strategies as st
 
 import qbandit_gym
 from qbandit_gym import InputError, load, simulate
-from qbandit_gym.registry import Named
-from qbandit_gym.sweeps.outcome import SweepWarning
+from qbandit_gym.play.workers.identity import code_of
+from qbandit_gym.sweeps.account import SweepWarning
 from qbandit_gym.sweeps.run import scheduling
 from qbandit_gym.sweeps.store.folder import Folder
-from qbandit_gym.sweeps.store.identity import code_of
 from qbandit_gym.sweeps.store.pieces import DamagedPiece, read_piece
 
 
@@ -101,12 +100,6 @@ def test_changed_settings_neither_mix_nor_overwrite(desk, change):
     assert desk.sweep(**study).new_runs == 0
 
 
-def test_another_version_is_other_code(desk, monkeypatch):
-    desk.sweep()
-    monkeypatch.setattr(qbandit_gym, "__version__", "99")
-    assert desk.sweep().new_runs == 6
-
-
 FIXED = """
 import dice
 class Fixed(dice.Dice):
@@ -132,21 +125,6 @@ def test_an_edit_to_any_file_that_an_agent_imports_is_other_code(desk):
     desk.sweep(**study)
     assert set(load("out").regret) == {0}
     assert set(load("out", earlier=True).regret) == {0, 20}
-
-
-def test_an_edit_between_import_and_the_first_sweep_is_noticed(desk, monkeypatch):
-    monkeypatch.setattr(sys, "dont_write_bytecode", False)
-    simulate("PauliPure", "dice:Dice", 1, horizon=5)
-    path = desk.write("dice.py", "")
-    os.utime(path, (0, path.stat().st_mtime + 5))
-    with pytest.raises(InputError, match="was edited after"):
-        desk.sweep()
-
-
-def test_our_agents_rest_on_their_private_modules_and_not_on_each_other():
-    modules = code_of(Named("ucb")).modules
-    assert {"qbandit_agents.per_arm.tournament", "qbandit_gym._compiled.random"} <= modules.keys()
-    assert "qbandit_agents.per_arm.thompson" not in modules
 
 
 SCRIPT = """
@@ -179,7 +157,7 @@ def test_code_has_the_same_digest_in_another_process():
     script = SCRIPT.format(arm=0, runs=5) + (
         "from qbandit_agents import UCB\n"
         "from qbandit_gym import make_problem\n"
-        "from qbandit_gym.sweeps.store.identity import code_of\n"
+        "from qbandit_gym.play.workers.identity import code_of\n"
         "subjects += [UCB(make_problem('PauliPure')), functools.partial(UCB, sigma=2)]\n"
         "print(*(code_of(subject).digest for subject in subjects))"
     )
@@ -195,10 +173,11 @@ def test_code_has_the_same_digest_in_another_process():
 LEARNER = """
 trials = []
 class Learner:
+    plays_runs_apart = False
     def __init__(self, problem): pass
     def play_trial(self, trial, workers):
         trials.append(trial)
-        trial.regret.T[:] = range(len(trial.seeds))  # each run's place in the batch
+        trial.scores.regret.T[:] = range(len(trial.seeds))  # each run's place in the batch
 """
 
 
@@ -208,6 +187,7 @@ def test_a_learner_trains_once_and_arms_are_built_once(desk, small_pieces):
     short, long = sys.modules["learner"].trials
     assert len(short.seeds) == len(long.seeds) == 6
     assert short.task.problem.arms is long.task.problem.arms
+    sys.modules["learner"].trials.clear()  # the learner reads it, so it counts as code
     assert desk.sweep(agents=["learner:Learner"], runs=9).new_runs == 3
     assert load("out").regret.tolist() == list(range(9))
 
@@ -263,7 +243,7 @@ def test_no_changed_byte_gives_other_numbers_or_a_crash(desk):
             piece = read_piece(path)
         except DamagedPiece:
             continue
-        assert piece.about == whole.about and (piece.regret == whole.regret).all()
+        assert piece.about == whole.about and (piece.scores.regret == whole.scores.regret).all()
 
 
 @given(st.lists(st.tuples(st.integers(0, 20), st.integers(1, 6))), st.integers(1, 25))
@@ -285,9 +265,9 @@ def test_a_folder_that_is_not_ours_to_write_is_left_alone(desk):
     with pytest.raises(InputError, match="is a file"):
         desk.sweep("dice.py")
 
-    desk.write("newer/format.json", '{"format": "qbandit-study", "version": 2}')
+    desk.write("newer/format.json", '{"format": "qbandit-study", "version": 3}')
     for use in (desk.sweep, load, qbandit_gym.report):
-        with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
+        with pytest.raises(InputError, match=r"format version 3.*Upgrade"):
             use("newer")
     assert os.listdir("newer") == ["format.json"]
 

@@ -15,8 +15,9 @@ from qbandit_agents.base.checked import checked
 from qbandit_agents.base.predict import Episodes
 from qbandit_agents.base.turns import LEDGER_FULL, Run
 from qbandit_gym import registry
-from qbandit_gym._compiled import bytes_in
-from qbandit_gym.checks import CannotPlay, InputError, require_memory, whole_number
+from qbandit_gym._compiled import bytes_in, is_ours
+from qbandit_gym.checks import CannotPlay, InputError, NoEstimate, require_memory, whole_number
+from qbandit_gym.problems.algorithm import Algorithm
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import FLOAT32
 from qbandit_gym.problems.problem import Problem, problem_of
@@ -150,7 +151,7 @@ class Agent(ABC):
                 "recommend(run) of the state, or override best_action(), which can read self.state."
             )
         if not hasattr(self.state, "recommend"):
-            raise InputError(
+            raise NoEstimate(
                 f"{type(self).__name__} keeps no estimate of the best action. Use Auto for one."
             )
         return self.problem.arms.check_action(self._started().recommend())
@@ -222,7 +223,11 @@ class Agent(ABC):
             for name in ("reset", "act", "update")
         )
 
-    def playable_state(self, runs: int) -> Any:
+    def recommends_compiled(self) -> bool:
+        """Tell whether the state's `recommend` is what `best_action` returns."""
+        return is_ours(type(self).best_action) and hasattr(self.new_state(1), "recommend")
+
+    def playable_state(self, runs: int) -> Algorithm:
         """Return `new_state` for a kernel to play: a user's choices are checked on the way."""
         return checked(self, self.new_state(runs))
 

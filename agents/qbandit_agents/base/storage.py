@@ -7,12 +7,9 @@ import dataclasses
 import hashlib
 import importlib.metadata
 import inspect
-import io
 import json
 import os
 import secrets
-import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,7 +17,8 @@ from typing import Any
 import numpy as np
 
 from qbandit_agents.base.turns import Run
-from qbandit_gym.checks import InputError, require_memory
+from qbandit_gym.checks import InputError
+from qbandit_gym.files import DAMAGE, read_archive, replacing, write_archive
 from qbandit_gym.problems.kinds import arms_class
 from qbandit_gym.problems.problem import Problem
 
@@ -36,8 +34,6 @@ _HEADER_TYPES = {
     "seed": int,
     "fields": dict,
 }
-# What ZIP, deflate, JSON and .npy readers raise on bytes that are not what they expect.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, KeyError, ValueError)
 ROUNDING = 1e-9  # constants may differ in their last bits between machines
 
 PathLike = str | os.PathLike[str]
@@ -74,20 +70,9 @@ def write_agent(path: PathLike, agent: Any, run: Run) -> None:
     target = Path(path).expanduser().resolve()
     if target.is_dir():
         raise InputError(f"{path} is a folder. Give a file's name, such as {target / 'agent.npz'}.")
-    target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".agent-{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                archive.writestr(_HEADER, json.dumps(header, indent=1))
-                for name, array in arrays.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, array, allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(target, draft, "xb", flush=True) as file:
+        write_archive(file, _HEADER, header, arrays, compress=True)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,21 +87,13 @@ class SavedAgent:
     def read(cls, path: PathLike) -> "SavedAgent":
         with Path(path).expanduser().open("rb") as file:
             try:
-                with zipfile.ZipFile(file) as archive:
-                    size = sum(member.file_size for member in archive.infolist())
-                    require_memory(size, f"Loading {path}", "The file may be damaged.")
-                    header = _checked_header(json.loads(archive.read(_HEADER)), path)
-                    # Reading a member to its end is what checks its CRC.
-                    arrays = {
-                        name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)))
-                        for name in archive.namelist()
-                        if name.endswith(".npy")
-                    }
+                header, arrays = read_archive(file, _HEADER)
+                header = _checked_header(header, path)
                 if header["version"] > 1 and header["checksum"] != _checksum(header, arrays):
                     raise ValueError("it was changed after it was saved")
             except InputError:
                 raise
-            except _DAMAGE as error:
+            except DAMAGE as error:
                 raise damaged(path, error) from None
         header["problem"] = {"drift": 0.0, "jumps": 0.0} | header["problem"]  # absent means still
         return cls(path, header, arrays)

@@ -11,9 +11,10 @@ import numpy as np
 from qbandit_gym import theory
 from qbandit_gym.envs.single import QuantumBanditEnv
 from qbandit_gym.experiments.claims.verdicts import Estimate
-from qbandit_gym.experiments.contestants import Player, player_for
+from qbandit_gym.experiments.contestants import player_for
 from qbandit_gym.experiments.simulation import Result, play
 from qbandit_gym.experiments.worst_case import in_state, worst_case
+from qbandit_gym.play.contracts import Player
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.pauli import PauliArms
 from qbandit_gym.tasks.ids import find_id

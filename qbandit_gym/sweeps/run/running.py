@@ -1,26 +1,25 @@
 """`sweep`: play what a study's folder still lacks."""
 
-import itertools
+import contextlib
+import math
 import os
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
-
-from tqdm.auto import tqdm
+from typing import IO, Any
 
 from qbandit_gym.checks import InputError
 from qbandit_gym.experiments.simulation import core_count
+from qbandit_gym.play.workers.parcels import Codebase
+from qbandit_gym.progress import progress_bar
 from qbandit_gym.sweeps import leaderboard
-from qbandit_gym.sweeps.outcome import Outcome, SweepWarning, error_in, grouped
+from qbandit_gym.sweeps.account import Account, SweepWarning, error_in, grouped
 from qbandit_gym.sweeps.run import pools
-from qbandit_gym.sweeps.run.parcels import Codebase
 from qbandit_gym.sweeps.run.planning import Plan, slot_of
 from qbandit_gym.sweeps.run.scheduling import Scheduler, Work
 from qbandit_gym.sweeps.store.folder import Folder
 from qbandit_gym.sweeps.store.pieces import DamagedPiece
-from qbandit_gym.sweeps.store.settings import Record, problem_name
+from qbandit_gym.sweeps.store.settings import Cell, problem_name
 from qbandit_gym.sweeps.store.summaries import (
     playable,
     skipped,
@@ -41,7 +40,7 @@ def sweep(
     ray: str | None = None,
     progress: bool | None = None,
     keep: bool = False,
-) -> Outcome:
+) -> Account:
     """Play a grid of problems and agents into the folder `out`, doing only what is missing there.
 
     An agent that raises does not stop the others: it gets a warning and a place in `failed`.
@@ -63,116 +62,122 @@ def sweep(
     grid = read_grid(study, agents, runs)
     if ray is not None:
         pools.check_ray(ray)
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
-        plan = Plan(grid, folder, spool)
-        codebase = Codebase.of(plan.modules)
+    plan = Plan(grid, folder)
+    codebase = Codebase.of(plan.codes)
 
-        def open_pool(missing_runs: int) -> pools.Pool:
-            if ray is not None:
-                return pools.RayCluster(codebase, ray)
-            if cores == 1:
-                return pools.ThisProcess()
-            return pools.Processes(codebase, min(cores, missing_runs))
+    def open_pool(missing_runs: int) -> pools.Pool:
+        if ray is not None:
+            return pools.RayCluster(codebase, ray)
+        if cores == 1:
+            return pools.ThisProcess()
+        return pools.ThisMachine(codebase, min(cores, missing_runs))
 
-        with folder.writing():
-            _write_index(folder, plan, keep)
-            outcome = _complete(folder, plan, open_pool, progress)
-    if outcome.failed:
-        warnings.warn("\n".join(outcome.failures()), SweepWarning, stacklevel=2)
-    return outcome
+    with folder.writing():
+        _write_index(folder, plan, keep)
+        account = _complete(folder, plan, open_pool, progress)
+    if account.failed:
+        warnings.warn("\n".join(account.failures()), SweepWarning, stacklevel=2)
+    return account
 
 
 def _write_index(folder: Folder, plan: Plan, keep: bool) -> None:
     heading = {"title": plan.grid.title or folder.path.resolve().name, "suite": plan.grid.suite}
-    records = plan.records()
+    cells = {slot: recipe.cell for slot, recipe in plan.recipes.items()}
     if keep and folder.has_index:
-        heading = folder.heading() | {"suite": None}
-        replaced = set(map(slot_of, plan.records()))
-        kept = (record for record in folder.records() if slot_of(record) not in replaced)
-        asked = {(slot_of(old), old.get("cell")): old.get("runs", 0) for old in folder.records()}
-
-        def at_full_size(record: Record) -> Record:
-            earlier = asked.get((slot_of(record), record.get("cell")), 0)
-            return record | {"runs": earlier} if earlier > record.get("runs", earlier) else record
-
-        records = itertools.chain(kept, map(at_full_size, plan.records()))
+        heading, kept = folder.heading() | {"suite": None}, {}
+        for old in folder.cells():
+            new = cells.get(slot_of(old))
+            if new is None:
+                kept[slot_of(old)] = old
+            elif old.get("cell") == new.get("cell") and old["runs"] > new["runs"]:
+                cells[slot_of(old)] = new | {"runs": old["runs"]}
+        cells = kept | cells
     folder.write_arrays(plan.describer.arrays)
-    folder.write_index(heading, records)
-    with folder.replacing("skipped.csv") as file:
-        rows = (
-            {"problem": problem_name(record), "agent": record["agent"], "reason": reason}
-            for record, reason in skipped(folder.records())
-        )
-        write_csv(file, ["problem", "agent", "reason"], rows)
-    (folder.path / leaderboard.FILE_NAME).unlink(missing_ok=True)
+    folder.write_index(heading, cells.values())
+    with contextlib.suppress(PermissionError):
+        (folder.path / leaderboard.FILE_NAME).unlink(missing_ok=True)
 
 
 def _complete(
     folder: Folder, plan: Plan, open_pool: Callable[[int], pools.Pool], progress: bool | None
-) -> Outcome:
-    damaged = _write_summary(folder, mend=True)
-    missing_runs = missing_rounds = new_runs = 0
-    for work in _missing_work(folder, plan):
-        missing_runs += (count := sum(map(len, work.gaps)))
-        missing_rounds += count * work.cell.record["horizon"]
-    failures: list[tuple[Record, str]] = []
-    if missing_runs:
-        pool, unfinished = open_pool(missing_runs), True
-        hidden = None if progress is None else not progress
+) -> Account:
+    damaged: list[Path] = []
+    held = _write_tables(folder, damaged)
+    missing = list(_missing_work(folder, plan))
+    counts = [(sum(map(len, work.gaps)), work.recipe.cell["horizon"]) for work in missing]
+    failures: list[tuple[Cell, str]] = []
+    new_runs = 0
+    if missing:
+        pool, unfinished = open_pool(sum(runs for runs, _ in counts)), True
         style = {"unit": " rounds", "unit_scale": True, "smoothing": 0, "miniters": 1}
         try:
-            with tqdm(total=missing_rounds, leave=False, disable=hidden, **style) as bar:
-                for cell, computed in Scheduler(pool, _missing_work(folder, plan)):
+            with progress_bar(progress, total=sum(map(math.prod, counts)), **style) as bar:
+                for recipe, computed in Scheduler(pool, iter(missing)):
                     if computed.piece is None:
-                        folder.write_failure(cell.record["cell"], computed.failure)
-                        failures.append((cell.record, error_in(computed.failure)))
+                        folder.write_failure(recipe.cell["cell"], computed.failure)
+                        failures.append((recipe.cell, error_in(computed.failure)))
                         bar.set_postfix_str(f"{len(failures):,} failed")
                     else:
                         folder.write_piece(computed.piece)
                         new_runs += len(computed.piece.runs)
-                        bar.update(len(computed.piece.runs) * cell.record["horizon"])
+                        bar.update(len(computed.piece.runs) * recipe.cell["horizon"])
             unfinished = False
         finally:
             pool.close(unfinished)
-        _write_summary(folder, mend=False)
+        held = _write_tables(folder, None)
     if plan.grid.suite:
-        with folder.replacing(leaderboard.FILE_NAME) as file:
+        with _unless_held(folder, leaderboard.FILE_NAME, held) as file:
             file.write(leaderboard.markdown(folder))
-    cells = runs = 0
-    for record in playable(plan.records()):
-        cells, runs = cells + 1, runs + record["runs"]
-    unable, earlier = grouped(skipped(plan.records())), len(folder.earlier_cells())
-    return Outcome(folder.path, cells, runs, new_runs, unable, grouped(failures), damaged, earlier)
+    runs = [cell["runs"] for cell in playable(plan.cells())]
+    notes = grouped(skipped(plan.cells())), grouped(failures), damaged, held
+    return Account(folder.path, len(runs), sum(runs), new_runs, *notes, len(folder.earlier_cells()))
 
 
 def _missing_work(folder: Folder, plan: Plan) -> Iterator[Work]:
     """Yield the cells that lack runs. One agent under two labels is played once."""
-    handed_out: dict[int, int] = {}
-    for cell in plan.cells():
-        name, wanted = cell.record["cell"], cell.record["runs"]
-        start = handed_out.get(hash(name), 0)
+    handed_out: dict[str, int] = {}
+    for recipe in (recipe for recipe in plan.recipes.values() if "cell" in recipe.cell):
+        name, wanted = recipe.cell["cell"], recipe.cell["runs"]
+        start = handed_out.get(name, 0)
         gaps = [range(max(gap.start, start), gap.stop) for gap in folder.missing_runs(name, wanted)]
         if any(gaps):
-            handed_out[hash(name)] = wanted
+            handed_out[name] = wanted
             folder.failure_path(name).unlink(missing_ok=True)
-            yield Work(cell, [gap for gap in gaps if gap])
+            yield Work(recipe, [gap for gap in gaps if gap])
 
 
-def _write_summary(folder: Folder, mend: bool) -> list[Path]:
-    """Write summary.csv. That reads every piece, so `mend` sets damaged ones aside here."""
-    damaged = []
+def _write_tables(folder: Folder, damaged: list[Path] | None) -> list[Path]:
+    """Write the CSV files, and return those that could not be renewed.
 
-    def row_of(record: Record) -> dict[str, Any]:
+    That reads every piece, so with a list for them, `damaged` ones are set aside here.
+    """
+
+    def row_of(cell: Cell) -> dict[str, Any]:
         while True:
             try:
-                return summary_of(folder, record)
+                return summary_of(folder, cell)
             except DamagedPiece as error:
-                if not mend:
+                if damaged is None:
                     raise
                 error.path.replace(error.path.with_suffix(".damaged"))
                 damaged.append(error.path)
 
-    columns = summary_columns(playable(folder.records()))
-    with folder.replacing("summary.csv") as file:
-        write_csv(file, columns, map(row_of, playable(folder.records())))
-    return damaged
+    cells, held = list(folder.cells()), list[Path]()
+    rows = [row_of(cell) for cell in playable(cells)]
+    with _unless_held(folder, "summary.csv", held) as file:
+        write_csv(file, summary_columns(playable(cells)), rows)
+    with _unless_held(folder, "skipped.csv", held) as file:
+        columns = ["problem", "agent", "reason"]
+        reasons = ((problem_name(cell), cell["agent"], why) for cell, why in skipped(cells))
+        write_csv(file, columns, (dict(zip(columns, row)) for row in reasons))
+    return held
+
+
+@contextlib.contextmanager
+def _unless_held(folder: Folder, name: str, held: list[Path]) -> Iterator[IO[str]]:
+    """On Windows a file that a spreadsheet has open cannot be replaced. No result is in these."""
+    try:
+        with folder.replacing(name) as file:
+            yield file
+    except PermissionError:
+        held.append(folder.path / name)

@@ -7,30 +7,21 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import filelock
 import numpy as np
 
 from qbandit_gym.checks import InputError
+from qbandit_gym.files import replacing
+from qbandit_gym.play.scores import Scores
 from qbandit_gym.sweeps.store.pieces import Piece, read_piece, runs_in
-from qbandit_gym.sweeps.store.settings import Record
+from qbandit_gym.sweeps.store.settings import Cell
 
-FORMAT = {"format": "qbandit-study", "version": 1}
-_LOCK, _UNFINISHED = ".lock", ".writing"
-_NOBODYS_WORK = {_LOCK, _UNFINISHED, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Stored:
-    """The runs of a cell that are on disk, in order. `runs` has their numbers."""
-
-    runs: np.ndarray
-    seeds: np.ndarray
-    rounds: np.ndarray
-    regret: np.ndarray
-    trace_regret: np.ndarray | None
-    libraries: list[dict[str, str]]
+FORMAT = {"format": "qbandit-study", "version": 2}
+_LOCK, _SOFT_LOCK, _UNFINISHED = ".lock", ".locked", ".writing"
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+_NOBODYS_WORK = {_LOCK, _SOFT_LOCK, _UNFINISHED, *_LITTER}
 
 
 class Folder:
@@ -73,54 +64,47 @@ class Folder:
             ) from None
         if not isinstance(found, dict) or found.get("format") != FORMAT["format"]:
             return False
-        if found.get("version") != FORMAT["version"]:
+        if found.get("version") not in (1, FORMAT["version"]):
             raise InputError(
                 f"{self.path} has format version {found.get('version')}, from a newer qbandit-gym; "
-                f"this one knows version {FORMAT['version']}. Upgrade qbandit-gym."
+                f"this one reads up to version {FORMAT['version']}. Upgrade qbandit-gym."
             )
         return True
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
-        """Be the only writer. The system frees the lock however the process ends."""
+        """Be the only writer, in the present format. The pieces of older ones stay as they are."""
         self.check_writable()
         self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            held = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(
-                f"Another sweep is writing to {self.path}. Wait for it, or give another folder."
-            ) from None
-        with held:
-            if not self._is_study():
-                with self.replacing("format.json", flush=True) as file:
-                    file.write(json.dumps(FORMAT))
+        with self._locked():
+            with self.replacing("format.json", flush=True) as file:
+                file.write(json.dumps(FORMAT))
             yield
 
-    @contextlib.contextmanager
-    def replacing(self, name: str, mode: str = "w", flush: bool = False) -> Iterator[IO[Any]]:
-        """Write a file under a passing name, and give it its own only when it is whole.
-
-        Args:
-            flush: Wait for the disk. Pieces need not: their checksums expose a power cut.
-        """
-        unfinished, final = self.path / _UNFINISHED, self.path / name
-        text: dict[str, Any] = {"encoding": "utf-8", "errors": "replace", "newline": ""}
+    def _locked(self) -> contextlib.AbstractContextManager[Any]:
+        """The system frees its own lock however the process ends. Some disks have none."""
+        path = self.path / _LOCK
         try:
-            with open(unfinished, mode, **({} if "b" in mode else text)) as file:
-                yield file
-                if flush:
-                    file.flush()
-                    os.fsync(file.fileno())
-            final.parent.mkdir(parents=True, exist_ok=True)
-            os.replace(unfinished, final)
-        except BaseException:
-            unfinished.unlink(missing_ok=True)
-            raise
+            try:
+                return filelock.FileLock(path).acquire(blocking=False)
+            except (OSError, NotImplementedError) as error:
+                if isinstance(error, filelock.Timeout):
+                    raise
+                path = self.path / _SOFT_LOCK
+                return filelock.SoftFileLock(path).acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(
+                f"Another sweep is writing to {self.path}. Wait for it, or give another folder. "
+                f"If it was killed, and none is running on any machine, delete {path}."
+            ) from None
 
-    def write_index(self, heading: Mapping[str, Any], records: Iterable[Record]) -> None:
+    def replacing(self, name: str, mode: str = "w", flush: bool = False) -> Any:
+        """Open a file that appears whole. Pieces need no `flush`: checksums expose a power cut."""
+        return replacing(self.path / name, self.path / _UNFINISHED, mode, flush)
+
+    def write_index(self, heading: Mapping[str, Any], cells: Iterable[Cell]) -> None:
         with self.replacing("cells.jsonl", flush=True) as file:
-            file.writelines(f"{json.dumps(line)}\n" for line in itertools.chain([heading], records))
+            file.writelines(f"{json.dumps(line)}\n" for line in itertools.chain([heading], cells))
 
     def write_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         for name, array in arrays.items():
@@ -131,12 +115,12 @@ class Folder:
         with self.replacing(f"results/{piece.about['cell']}/{piece.file_name}", "wb") as file:
             piece.write(file)
 
-    def write_failure(self, cell: str, text: str) -> None:
-        with self.replacing(f"results/{cell}/failure.txt") as file:
+    def write_failure(self, digest: str, text: str) -> None:
+        with self.replacing(f"results/{digest}/failure.txt") as file:
             file.write(text)
 
-    def failure_path(self, cell: str) -> Path:
-        return self.path / f"results/{cell}/failure.txt"
+    def failure_path(self, digest: str) -> Path:
+        return self.path / f"results/{digest}/failure.txt"
 
     @property
     def has_index(self) -> bool:
@@ -146,11 +130,11 @@ class Folder:
         """Return the title of the study, and its suite if it is one."""
         return next(self._index())
 
-    def records(self) -> Iterator[Record]:
+    def cells(self) -> Iterator[Cell]:
         """Yield the cells that the study asks for, skipped ones included."""
         return itertools.islice(self._index(), 1, None)
 
-    def _index(self) -> Iterator[Record]:
+    def _index(self) -> Iterator[Cell]:
         path = self.path / "cells.jsonl"
         try:
             with path.open("rb") as file:
@@ -162,59 +146,52 @@ class Folder:
             ) from None
 
     def earlier_cells(self) -> list[str]:
-        """Return the cells on disk that the study no longer asks for."""
+        """Return the digests of the cells on disk that the study no longer asks for."""
         results = self.path / "results"
-        cells = set(os.listdir(results)) if results.is_dir() else set()
-        cells.difference_update(record.get("cell") for record in self.records())
-        return sorted(cell for cell in cells if self.pieces_of(cell))
+        digests = set(os.listdir(results)) if results.is_dir() else set()
+        digests.difference_update(cell.get("cell") for cell in self.cells())
+        return sorted(filter(self.pieces_of, digests))
 
-    def pieces_of(self, cell: str) -> list[tuple[range, str]]:
+    def pieces_of(self, digest: str) -> list[tuple[range, str]]:
         """Return the runs and the name of each piece of a cell, in order."""
         try:
-            names = os.listdir(os.path.join(self.path, "results", cell))
+            names = os.listdir(os.path.join(self.path, "results", digest))
         except (FileNotFoundError, NotADirectoryError):
             return []
         pieces = [(runs, name) for name in names if (runs := runs_in(name))]
         return sorted(pieces, key=lambda piece: (piece[0].start, piece[0].stop))
 
-    def piece(self, cell: str, name: str) -> Piece:
-        return read_piece(self.path / f"results/{cell}/{name}")
+    def piece(self, digest: str, name: str) -> Piece:
+        return read_piece(self.path / f"results/{digest}/{name}")
 
-    def missing_runs(self, cell: str, wanted: int) -> list[range]:
+    def missing_runs(self, digest: str, wanted: int) -> list[range]:
         gaps, covered = [], 0
-        for runs, _ in self.pieces_of(cell):
+        for runs, _ in self.pieces_of(digest):
             gaps.append(range(covered, min(runs.start, wanted)))
             covered = max(covered, runs.stop)
         return [gap for gap in (*gaps, range(covered, wanted)) if gap]
 
-    def parts(self, record: Record) -> Iterator[tuple[Piece, slice]]:
+    def _parts(self, cell: Cell) -> Iterator[tuple[Piece, slice]]:
         """Yield pieces with the rows to take from them: each run asked for, at most once."""
         covered = 0
-        for runs, name in self.pieces_of(record["cell"]):
-            start, stop = max(runs.start, covered), min(runs.stop, record["runs"])
+        for runs, name in self.pieces_of(cell["cell"]):
+            start, stop = max(runs.start, covered), min(runs.stop, cell["runs"])
             if start < stop:
-                yield self.piece(record["cell"], name), slice(start - runs.start, stop - runs.start)
+                yield self.piece(cell["cell"], name), slice(start - runs.start, stop - runs.start)
                 covered = stop
 
-    def stored(self, record: Record, curves: bool = True) -> Stored | None:
-        """Read a cell, if it has any runs. Without `curves`, only the last checkpoint is kept."""
-        columns = slice(None) if curves else slice(-1, None)
-        runs, seeds, regret, trace_regret, libraries = [], [], [], [], []
-        for piece, rows in self.parts(record):
-            runs.append(np.arange(rows.start, rows.stop) + piece.runs.start)
-            seeds.append(piece.seeds[rows])
-            regret.append(piece.regret[rows, columns].copy())
-            if piece.trace_regret is not None:
-                trace_regret.append(piece.trace_regret[rows, columns].copy())
-            if piece.about["libraries"] not in libraries:
-                libraries.append(piece.about["libraries"])
-        if not runs:
-            return None
-        return Stored(
-            np.concatenate(runs),
-            np.concatenate(seeds),
-            piece.rounds[columns],
-            np.concatenate(regret),
-            np.concatenate(trace_regret) if trace_regret else None,
-            libraries,
-        )
+    def stored(self, cell: Cell, curves: bool = True) -> Scores | None:
+        """Read a cell, if it has any runs. Their numbers are the array "run".
+
+        Without `curves`, only the metrics at the last checkpoint are kept.
+        """
+        parts = []
+        for piece, rows in self._parts(cell):
+            scores = (piece.scores if curves else piece.scores.finals()).rows(rows)
+            arrays = {"run": np.array(piece.runs[rows]), **scores.arrays}
+            parts.append(dataclasses.replace(scores, arrays=arrays))
+        return Scores.joined(parts) if parts else None
+
+    def libraries(self, cell: Cell) -> Iterator[dict[str, str]]:
+        """Yield the versions that played each piece of a cell."""
+        return (piece.about["libraries"] for piece, _ in self._parts(cell))

@@ -1,21 +1,15 @@
 """A piece: consecutive finished runs of one cell, as a .npz file."""
 
-import dataclasses
-import functools
-import json
 import re
-import zipfile
-import zlib
-from io import BytesIO
 from pathlib import Path
-from typing import IO, Any
-
-import numpy as np
+from typing import IO, Any, NamedTuple
 
 from qbandit_gym.checks import InputError
+from qbandit_gym.files import DAMAGE, read_archive, write_archive
+from qbandit_gym.play.scores import Scores
 
 _NAME = re.compile(r"runs-(\d+)-(\d+)\.npz")
-_FROM_BROKEN_HEADERS = (ValueError, LookupError, EOFError, RuntimeError, OverflowError, OSError)
+_ABOUT = "about.json"
 
 
 class DamagedPiece(InputError):
@@ -28,31 +22,24 @@ class DamagedPiece(InputError):
         self.path = path
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Piece:
-    """The arrays of a `Result`. `about` has the cell's record, `first_run` and library versions."""
+class Piece(NamedTuple):
+    """`about` has the cell, `first_run`, and the versions of the code and the libraries."""
 
     about: dict[str, Any]
-    rounds: np.ndarray
-    seeds: np.ndarray
-    regret: np.ndarray
-    trace_regret: np.ndarray | None
+    scores: Scores
 
     @property
     def runs(self) -> range:
-        return range(self.about["first_run"], self.about["first_run"] + len(self.seeds))
+        return range(self.about["first_run"], self.about["first_run"] + len(self.scores.seeds))
 
     @property
     def file_name(self) -> str:
         return f"runs-{self.runs[0]}-{self.runs[-1]}.npz"
 
     def write(self, file: IO[bytes]) -> None:
-        with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr("about.json", json.dumps(self.about))
-            for name in ("rounds", "seeds", "regret", "trace_regret"):
-                if (array := getattr(self, name)) is not None:
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, array, allow_pickle=False)
+        about, scores = self.about | {"scores": [*self.scores.arrays]}, self.scores
+        arrays = {"rounds": scores.rounds, "seeds": scores.seeds, **scores.arrays}
+        write_archive(file, _ABOUT, about, arrays, compress=False)
 
 
 def runs_in(file_name: str) -> range | None:
@@ -67,29 +54,20 @@ def runs_in(file_name: str) -> range | None:
 
 def read_piece(path: Path) -> Piece:
     """Read a piece, and test its checksums and that it lies where it belongs."""
-    content = path.read_bytes()
-    try:
-        with zipfile.ZipFile(BytesIO(content)) as archive:
-            members = {name: archive.read(name) for name in archive.namelist()}
-        about = json.loads(members.pop("about.json"))
-        arrays = {name.removesuffix(".npy"): _array_in(data) for name, data in members.items()}
-        trace_regret = arrays["trace_regret"] if about["has_trace_regret"] else None
-        piece = Piece(about, arrays["rounds"], arrays["seeds"], arrays["regret"], trace_regret)
-        if (about["cell"], piece.file_name) != (path.parent.name, path.name):
-            raise ValueError("it holds other runs than its name and folder say")
-    except (zipfile.BadZipFile, zlib.error, *_FROM_BROKEN_HEADERS) as error:
-        raise DamagedPiece(path, error) from None
+    with path.open("rb") as file:
+        try:
+            about, arrays = read_archive(file, _ABOUT)
+            named = {
+                name: arrays[name] for name in about.pop("scores", None) or _in_format_1(about)
+            }
+            piece = Piece(about, Scores(arrays["seeds"], arrays["rounds"], named))
+            if (about["cell"], piece.file_name) != (path.parent.name, path.name):
+                raise ValueError("it holds other runs than its name and folder say")
+        except DAMAGE as error:
+            raise DamagedPiece(path, error) from None
     return piece
 
 
-def _array_in(npy: bytes) -> np.ndarray:
-    """Return a read-only view of the array in a .npy file of version 1."""
-    start = 10 + int.from_bytes(npy[8:10], "little")
-    shape, is_fortran, dtype = _header(npy[8:start])
-    return np.frombuffer(npy, dtype, offset=start).reshape(shape, order="F" if is_fortran else "C")
-
-
-@functools.lru_cache(maxsize=256)
-def _header(text: bytes) -> Any:
-    """Parsing a header costs more than reading a small piece, and most pieces have the same."""
-    return np.lib.format.read_array_header_1_0(BytesIO(text))
+def _in_format_1(about: dict[str, Any]) -> list[str]:
+    """Return the scores of a piece that does not list them."""
+    return ["regret", "trace_regret"] if about.pop("has_trace_regret") else ["regret"]

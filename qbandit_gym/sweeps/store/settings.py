@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from qbandit_gym.checks import InputError
+from qbandit_gym.play.workers.identity import Code, code_of, digest_of
 from qbandit_gym.quantum.convert import as_array, library_of
-from qbandit_gym.sweeps.store.identity import code_of, digest_of
 
-Record = dict[str, Any]  # one cell of a study: a line of cells.jsonl
+Cell = dict[str, Any]  # one setting with one agent: a line of cells.jsonl
 _LONGEST_TEXT = 40
 
 
@@ -23,12 +23,12 @@ class Describer:
 
     Attributes:
         arrays: By their paths in the study's folder.
-        modules: The digests of the files behind the Python objects that were described.
+        codes: What identifies each Python object that was described, by its digest.
     """
 
     def __init__(self) -> None:
         self.arrays: dict[str, np.ndarray] = {}
-        self.modules: dict[str, str | None] = {}
+        self.codes: dict[str, Code] = {}
 
     def describe_all(self, options: Mapping[str, Any]) -> dict[str, Any]:
         return {key: self.describe(value) for key, value in options.items()}
@@ -56,7 +56,7 @@ class Describer:
             self.arrays[path] = array
             return {"npy": path}
         code = code_of(value)
-        self.modules |= code.modules
+        self.codes[code.digest] = code
         return {"python": f"{getattr(value, '__name__', type(value).__name__)}#{code.digest}"}
 
 
@@ -97,20 +97,20 @@ def shown(described: Any) -> Any:
     return text if len(text) <= _LONGEST_TEXT else f"{text[:24]}…#{digest_of(described)[:8]}"
 
 
-def problem_name(record: Mapping[str, Any], without: tuple[str, ...] = ()) -> str:
+def problem_name(cell: Mapping[str, Any], without: tuple[str, ...] = ()) -> str:
     """Return the id and options of a cell, as a user would say them.
 
     >>> problem_name({"env": "PauliPure", "options": {"n_qubits": 2}, "horizon": 10})
     'PauliPure, n_qubits=2, horizon=10'
     """
-    options = record["options"] | {"horizon": record["horizon"]}
+    options = cell["options"] | {"horizon": cell["horizon"]}
     listed = [f"{key}={shown(value)}" for key, value in options.items() if key not in without]
-    return ", ".join([record["env"], *listed])
+    return ", ".join([cell["env"], *listed])
 
 
-def columns_of(record: Mapping[str, Any]) -> dict[str, Any]:
+def columns_of(cell: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings of a cell as columns of a table."""
-    row = {name: record[name] for name in ("env", "agent", "horizon", "dim", "n_arms")}
-    row |= {key: shown(value) for key, value in record["options"].items()}
-    row |= {f"agent_{key}": shown(value) for key, value in record["agent_options"].items()}
-    return row | {"study_seed": record["seed"]}
+    row = {name: cell[name] for name in ("env", "agent", "horizon", "dim", "n_arms")}
+    row |= {key: shown(value) for key, value in cell["options"].items()}
+    row |= {f"agent_{key}": shown(value) for key, value in cell["agent_options"].items()}
+    return row | {"study_seed": cell["seed"]}

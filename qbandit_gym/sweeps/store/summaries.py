@@ -4,41 +4,43 @@ import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
-from qbandit_gym.experiments.simulation import METRICS, final_statistics
-from qbandit_gym.sweeps.store.folder import Folder, Stored
-from qbandit_gym.sweeps.store.settings import Record, columns_of
-
-_FIGURES = [f"{metric}_{figure}" for metric in METRICS for figure in ("mean", "sem", "p99")]
+from qbandit_gym.play.scores import METRICS, SCORES, Scores
+from qbandit_gym.sweeps.store.folder import Folder
+from qbandit_gym.sweeps.store.settings import Cell, columns_of
 
 
-def playable(records: Iterable[Record]) -> Iterator[Record]:
-    return (record for record in records if "skipped" not in record)
+def playable(cells: Iterable[Cell]) -> Iterator[Cell]:
+    return (cell for cell in cells if "skipped" not in cell)
 
 
-def skipped(records: Iterable[Record]) -> Iterator[tuple[Record, str]]:
-    return ((record, record["skipped"]) for record in records if "skipped" in record)
+def skipped(cells: Iterable[Cell]) -> Iterator[tuple[Cell, str]]:
+    return ((cell, cell["skipped"]) for cell in cells if "skipped" in cell)
 
 
-def status_of(folder: Folder, record: Record, stored: Stored | None) -> str:
+def status_of(folder: Folder, cell: Cell, stored: Scores | None) -> str:
     """Return "done", "unfinished" or "failed"."""
-    if stored is not None and len(stored.runs) == record["runs"]:
+    if stored is not None and len(stored.seeds) == cell["runs"]:
         return "done"
-    return "failed" if folder.failure_path(record["cell"]).exists() else "unfinished"
+    return "failed" if folder.failure_path(cell["cell"]).exists() else "unfinished"
 
 
-def summary_of(folder: Folder, record: Record) -> dict[str, Any]:
+def summary_of(folder: Folder, cell: Cell) -> dict[str, Any]:
     """Return a cell's row of summary.csv."""
-    stored = folder.stored(record, curves=False)
-    figures = final_statistics(stored.regret, stored.trace_regret) if stored else {"runs": 0}
-    status = status_of(folder, record, stored)
-    return columns_of(record) | figures | {"status": status, "cell": record["cell"]}
+    stored = folder.stored(cell, curves=False)
+    figures = stored.statistics() if stored else {"runs": 0}
+    status = status_of(folder, cell, stored)
+    return columns_of(cell) | figures | {"status": status, "cell": cell["cell"]}
 
 
-def summary_columns(records: Iterable[Record]) -> list[str]:
-    columns = dict.fromkeys(["env", "agent", "horizon", "runs", *_FIGURES])
-    for record in records:
-        columns |= dict.fromkeys(columns_of(record))
-    return [*columns, "status", "cell"]
+def summary_columns(cells: Iterable[Cell]) -> list[str]:
+    settings, recorded = dict[str, Any](), set()
+    for cell in cells:
+        settings |= columns_of(cell)
+        recorded.update(cell.get("record", ()))
+    metrics = [metric for metric in METRICS if SCORES[metric].is_total or metric in recorded]
+    figures = [f"{metric}_{figure}" for metric in metrics for figure in ("mean", "sem", "p99")]
+    first = ["env", "agent", "horizon", "runs"]
+    return list(dict.fromkeys([*first, *figures, *settings, "status", "cell"]))
 
 
 def write_csv(file: IO[str], columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:

@@ -29,6 +29,7 @@ class Block:
     horizons: Sequence[int]
     entries: Sequence[Entry]
     runs: int
+    record: tuple[str, ...]
 
     @property
     def n_cells(self) -> int:

@@ -16,6 +16,7 @@ import numpy as np
 from qbandit_gym import registry
 from qbandit_gym.checks import InputError, suggestion, whole_number
 from qbandit_gym.experiments.contestants import name_of
+from qbandit_gym.play.scores import SCORES, checked_record
 from qbandit_gym.sweeps.study.grid import Block, Entry, Grid, blaming
 from qbandit_gym.sweeps.study.typed_values import (
     LIST_OPTIONS,
@@ -44,7 +45,7 @@ _SCALAR_OPTIONS = (
     "declare",
 )
 _OPTIONS = (*_SCALAR_OPTIONS, *LIST_OPTIONS, "state", "readout_error")
-_BLOCK_KEYS = ("env", "horizon", "agents", "runs", "grid", *_OPTIONS)
+_BLOCK_KEYS = ("env", "horizon", "agents", "runs", "record", "grid", *_OPTIONS)
 _STUDY_KEYS = ("title", "seed", "problems")
 _SPELLINGS = {"envs": "env", "horizons": "horizon", "agent": "agents", "problem": "problems"}
 _TOML_HINTS = [
@@ -143,7 +144,7 @@ def _with_axes(table: dict[str, Any], where: str, folder: Path) -> dict[str, Any
     for key, value in (table | swept).items():
         if key == "agents":
             read[key] = _entries(value, f"{where}, agents" if where else key, folder)
-        elif key in ("runs", "seed"):
+        elif key in ("runs", "seed", "record"):
             read[key] = read_option(key, value, folder)
         elif key in ("env", "horizon", *_OPTIONS):
             values = _listed(key, value) if key in swept or _is_axis(key, value) else [value]
@@ -187,7 +188,18 @@ def _block(table: dict[str, Any], key: str, extra: list[Entry], runs: int | None
         [whole_number("horizon", each, 1, MAX_HORIZON) for each in table.get("horizon", [1000])],
         entries,
         runs or whole_number("runs", table.get("runs", 100), 1, MAX_RUNS),
+        _record(table.get("record")),
     )
+
+
+def _record(typed: Any) -> tuple[str, ...]:
+    record = checked_record(typed)
+    if large := [name for name in record if SCORES[name].per == "round"]:
+        raise InputError(
+            f"A sweep keeps nothing of each round, such as {large[0]}. Its run i is run i of "
+            "simulate with the same seed, so record that there."
+        )
+    return record
 
 
 def _entries(agents: Any, where: str, folder: Path) -> list[Entry]:

@@ -1,5 +1,6 @@
 """Share a trial among threads, while the calling thread stays free to hear Ctrl-C."""
 
+import contextlib
 import functools
 import threading
 from collections.abc import Callable
@@ -7,6 +8,11 @@ from collections.abc import Callable
 import threadpoolctl
 
 from qbandit_gym.play.trial import Trial
+
+
+def one_blas_thread() -> contextlib.AbstractContextManager[object]:
+    """More would crowd the workers, and could change the last bits of a result."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 @functools.cache
@@ -31,7 +37,7 @@ def play_in_threads(play: Callable[[Trial], None], trial: Trial, workers: int) -
 
     # Daemons, because a thread that is compiling cannot be stopped and must not delay an exit.
     threads = [threading.Thread(target=work, args=(i,), daemon=True) for i in range(workers)]
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         try:
             for thread in threads:
                 thread.start()

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
 
-from qbandit_gym.sweeps.store.settings import Record, problem_name
+from qbandit_gym.sweeps.store.settings import Cell, problem_name
 
 _MOST_LINES = 20
 
@@ -37,26 +37,27 @@ class Group:
         return f"{self.agent} on {self.where}: {self.reason}"
 
 
-def grouped(cells: Iterable[tuple[Record, str]]) -> list[Group]:
+def grouped(cells: Iterable[tuple[Cell, str]]) -> list[Group]:
     """Gather cells by agent and reason."""
     groups: dict[tuple[str, str], Group] = {}
-    for record, reason in cells:
-        group = groups.setdefault((record["agent"], reason), Group(record["agent"], reason))
+    for cell, reason in cells:
+        group = groups.setdefault((cell["agent"], reason), Group(cell["agent"], reason))
         group.count += 1
         if len(group.examples) < 2:
-            group.examples.append(problem_name(record))
+            group.examples.append(problem_name(cell))
     return list(groups.values())
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Outcome:
-    """What `sweep` returns. Printing it gives the account that the command prints.
+class Account:
+    """What `sweep` returns. Printing it gives what the command prints.
 
     Attributes:
         cells: How many pairs of setting and agent can be played.
         new_runs: How many runs this call played; the others were on disk.
         skipped, failed: The pairs that cannot play, and those whose agent raised.
         damaged: The pieces that were set aside and played again.
+        held: The tables that could not be renewed, since another program has them open.
         earlier_cells: How many cells on disk have settings or code that the study no longer has.
     """
 
@@ -67,12 +68,16 @@ class Outcome:
     skipped: list[Group]
     failed: list[Group]
     damaged: list[Path]
+    held: list[Path]
     earlier_cells: int
 
     def notes(self) -> list[str]:
         """Return a line for each thing that is out of the ordinary, failures aside."""
         lines = _few([f"Skipped {group}." for group in self.skipped], "skipped.csv")
         lines += _few([f"{path} was damaged, and was played again." for path in self.damaged])
+        lines += [
+            f"{path} is out of date. Close it, and run the sweep again." for path in self.held
+        ]
         if self.earlier_cells:
             lines.append(
                 f"Kept apart: {_counted(self.earlier_cells, 'earlier cell')} with other settings "
