@@ -165,7 +165,7 @@ class TrainedAcrossStates(Learner):
             task = task.with_source(task.state_class)
         key = (task.problem, task.observation, task.source, seed)
         if self._trained[0] != key:
-            lessons = task.with_horizon(self.train_horizon)
+            lessons = task.with_source(task.source).with_horizon(self.train_horizon)
             style = {"desc": f"training {self.name}", "unit": " steps", "unit_scale": True}
             with progress_bar(progress, **style) as bar:
                 model = train_across_states(
