@@ -58,10 +58,13 @@ class Kernel:
         """
         if IS_INTERPRETED:
             return np.errstate(all="ignore")(self._function)  # random numbers overflow by design
-        roots = [self._function, *(type(part) for part in _parts(args) if hasattr(part, "_fields"))]
+        roots = [
+            self._function,
+            *(type(part) for part in parts_of(args) if hasattr(part, "_fields")),
+        ]
         theirs = None
         if not all(map(is_ours, roots)):
-            guests.check_fields(_parts(args))
+            guests.check_fields(parts_of(args))
             theirs = Reads(roots, ours=False)
         key = (fingerprint(args), theirs.digest()) if theirs else fingerprint(args)
         if key not in self._entry_points:
@@ -98,11 +101,12 @@ def kernel(function: Any = None, /, *, nogil: bool = False) -> Any:
 
 def bytes_in(state: Any) -> int:
     """Return the memory held by the arrays in a nest of tuples."""
-    return sum(getattr(part, "nbytes", 0) for part in _parts(state))
+    return sum(getattr(part, "nbytes", 0) for part in parts_of(state))
 
 
-def _parts(value: Any) -> Iterator[Any]:
+def parts_of(value: Any) -> Iterator[Any]:
+    """Yield a nest of tuples and everything in it."""
     yield value
     if isinstance(value, tuple):
         for item in value:
-            yield from _parts(item)
+            yield from parts_of(item)

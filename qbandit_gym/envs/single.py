@@ -9,8 +9,9 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from qbandit_gym._compiled import by_ndim, kernel
+from qbandit_gym._compiled.pinned import Pinned, pin, unpinned
 from qbandit_gym.checks import UnknownOption, whole_number
-from qbandit_gym.envs.episodes import Episodes, Rounds, prepare
+from qbandit_gym.envs.episodes import Episodes, prepare
 from qbandit_gym.envs.rendering import METADATA, checked_render_mode
 from qbandit_gym.problems.arms.rank1 import FLOAT32
 from qbandit_gym.problems.observations import observation_slices, observation_space
@@ -33,10 +34,11 @@ _is_finite = by_ndim(scalar=lambda action: True, vector=_is_finite_ket)
 
 
 @kernel
-def _step(rounds: Rounds, action: Any) -> float:
+def _step(pinned: Pinned, action: Any) -> float:
     """Return the reward, or NaN if the action is not finite and nothing was played."""
     if not _is_finite(action):
         return math.nan
+    rounds = unpinned(pinned)
     prepare(rounds, 0, action)
     return rounds.play(0, action)
 
@@ -115,8 +117,8 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
             and action.flags.c_contiguous
         ):
             action = self.problem.arms.check_action(action)
-        play, rounds, row, gap, regret, value, best = self._bound
-        reward = play(rounds, action)
+        play, pinned, row, gap, regret, value, best = self._bound
+        reward = play(pinned, action)
         # Spelt out, since a loop would make the step a fifth slower. The numbers stay NumPy's,
         # because TorchRL asks each for its dtype.
         info = {
@@ -165,8 +167,9 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
         numbers = shown["gap"], shown["regret"], shown["optimal_value"]
         self._trace_regret: Any = shown.get("trace_regret")
         self._shape = self.action_space.shape
-        play = _step.bind(rounds, self.problem.arms.empty_actions(1)[0])
-        self._bound: Any = play, rounds, rounds.observer.rows[0], *numbers, best
+        pinned = pin(rounds)
+        play = _step.bind(pinned, self.problem.arms.empty_actions(1)[0])
+        self._bound: Any = play, pinned, rounds.observer.rows[0], *numbers, best
 
     def _extras(self) -> dict[str, Any]:
         """Render for a human, and return the info on each arm, if these were asked for."""

@@ -34,7 +34,7 @@ def test_splitmix64_gives_its_known_answers():
 
 
 def test_numpy_and_kernels_draw_the_same_stream():
-    seed, out = random.seed_array(9), np.zeros(20, np.uint64)
+    seed, out = seed_array(9), np.zeros(20, np.uint64)
     draw_bits(random.stream_key(seed, Salt.ARMS), out)
     assert (random.words(seed, Salt.ARMS, 15, start=5)[0] == out[5:]).all()
 
@@ -48,7 +48,7 @@ def test_uniform_exponential_and_integer_follow_their_laws():
 
 
 def test_normals_are_right_in_the_body_and_the_tails():
-    draws = random.complex_normals(random.seed_array(0), Salt.STATE, 2_000_000).view(float).ravel()
+    draws = random.complex_normals(seed_array(0), Salt.STATE, 2_000_000).view(float).ravel()
     edges = np.array([-np.inf, *np.linspace(-4.4, 4.4, 89), np.inf])
     expected = np.diff(stats.norm.cdf(edges)) * len(draws)
     assert stats.chisquare(np.histogram(draws, edges)[0], expected).pvalue > 0.001
@@ -63,8 +63,8 @@ def test_salts_and_neighbouring_seeds_share_no_numbers():
 @pytest.mark.parametrize("seed", [-1, 1.5, "7", True])
 def test_a_bad_seed_is_refused(seed):
     with pytest.raises(ValueError, match="seed must be"):
-        random.seed_array(seed)
+        seed_array(seed)
 
 
 def test_seeds_beyond_64_bits_stay_distinct():
-    assert len({int(random.seed_array(seed)[0]) for seed in (0, 2**64, 2**65, 2**200)}) == 4
+    assert len({int(seed_array(seed)[0]) for seed in (0, 2**64, 2**65, 2**200)}) == 4
