@@ -1,5 +1,6 @@
 """The native Gymnasium vector environment."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -111,7 +112,7 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         usual = self._actions
         is_usual = type(actions) is np.ndarray and actions.dtype is usual.dtype
         if not (is_usual and actions.shape == usual.shape and actions.flags.c_contiguous):
-            actions = self.checked_actions(actions, waiting)
+            actions = self._cast(actions, waiting)
         rewards, ended, never = np.empty(size), np.empty(size, np.bool_), np.zeros(size, np.bool_)
         n_ended = self._step(rounds, actions, self._bounds, self._left_at_end, rewards, ended)
         if n_ended < 0:  # the check raises, unless only ended environments got bad actions
@@ -256,6 +257,15 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         if not mask.all():
             self._require_reset()
         return mask
+
+    def _cast(self, actions: Any, ignored: np.ndarray | None) -> np.ndarray:
+        """Spare int32 arms and float64 kets the full check, which takes longer than a step."""
+        usual = self._actions
+        is_like = type(actions) is np.ndarray and actions.dtype.kind == usual.dtype.kind
+        if is_like and actions.shape == usual.shape:
+            with contextlib.suppress(FloatingPointError), np.errstate(all="raise"):
+                return actions.astype(usual.dtype, "C")
+        return self.checked_actions(actions, ignored)
 
     def checked_actions(self, actions: Any, ignored: np.ndarray | None = None) -> np.ndarray:
         """Return the actions as kernels take them, with zeros where the mask `ignored` is set."""

@@ -32,10 +32,10 @@ def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(row) for row in _aligned([header, *rows]))
 
 
-def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> str:
     """The same in Markdown. Users' names must have been through `markdown_text`."""
-    top, *body = _aligned([header, *rows])
-    rule = ["-" * len(top[0]), *("-" * max(len(cell) - 1, 1) + ":" for cell in top[1:])]
+    top, *body = _aligned([header, *rows], left)
+    rule = ["-" * max(len(cell) - 1, 1) + "-:"[i >= left] for i, cell in enumerate(top)]
     return "\n".join(f"| {' | '.join(row)} |" for row in (top, rule, *body))
 
 
@@ -44,9 +44,10 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> list[list[str]]:
+def _aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[list[str]]:
     widths = [max(map(len, column)) for column in zip(*rows)]
-    return [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows]
+    pads = [str.ljust] * left + [str.rjust] * len(widths)
+    return [[pad(*cell) for pad, cell in zip(pads, zip(row, widths))] for row in rows]
 
 
 def regret_table(summaries: Sequence[Mapping[str, Any]]) -> str:

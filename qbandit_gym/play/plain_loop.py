@@ -29,7 +29,7 @@ class PlainPlayer:
     def play_trial(self, trial: Trial, workers: int = 1) -> None:
         runs = len(trial.runs)
         # Taken now, since playing may fill a user's caches, which a new worker's would lack.
-        code = code_behind(self.play_trial, trial) if workers > 1 and runs > 3 else None
+        code = code_behind(self, trial.task.sources) if workers > 1 and runs > 3 else None
         for done, _ in enumerate(self._runs_of(trial), 1):
             if done == 1:  # the first run also pays for loading kernels
                 clock = time.perf_counter()

@@ -96,7 +96,8 @@ class ModelPolicy(Policy):
         if self._lacks_wrapper:
             raise InputError(
                 f"{self.name} was trained behind a wrapper that changes observations, which would "
-                "be skipped here. Apply the change and call predict in a Policy(fn)."
+                "be skipped here. Apply the change and call predict in a Policy(fn), with "
+                "stateful=True if the wrapper has a memory."
             )
 
 

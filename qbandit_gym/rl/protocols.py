@@ -204,7 +204,7 @@ class LearningOnline(Learner):
         play = functools.partial(learn_online, self._build, steps)
         is_long = min(workers, runs) > 1 and runs * steps >= _ROUNDS_WORTH_PROCESSES
         # Processes, since Stable-Baselines3 draws from global generators that threads would share.
-        if is_long and (code := code_behind(play, trial)):
+        if is_long and (code := code_behind(play, trial.task.sources)):
             play_in_processes(play, code, trial, 0, 1, min(workers, runs))
         else:
             play(trial)

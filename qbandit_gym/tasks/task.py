@@ -60,6 +60,11 @@ class Task:
         return self.problem.arms.guess_states and self.id.is_pure
 
     @property
+    def sources(self) -> tuple[Source, Source]:
+        """The parts that may hold a user's code."""
+        return self.source, self.jump_source
+
+    @property
     def moves(self) -> bool:
         """Whether the hidden state may change within a run."""
         return self.actual.change_rate > 0 or isinstance(self.source, Trajectory)

@@ -72,12 +72,11 @@ def optimal_regret(env: Any, *, progress: bool | None = None) -> float | None:
 
 
 def _most_wins(game: _Game, progress: bool | None) -> float:
-    from tqdm.auto import tqdm
+    from qbandit_gym.progress import progress_bar
 
     sizes = [sum(map(_size, _splits(total, game.n_arms))) for total in range(game.horizon + 1)]
-    hidden = None if progress is None else not progress
-    style = {"unit": " histories", "unit_scale": True, "leave": False, "delay": not progress}
-    with tqdm(None, "backward induction", sum(sizes), disable=hidden, **style) as bar:
+    style = {"unit": " histories", "unit_scale": True, "delay": not progress}
+    with progress_bar(progress, None, "backward induction", sum(sizes), **style) as bar:
         layer: Layer = {}
         for pulls, evidence in _last_evidence(game):
             layer[pulls] = evidence, np.broadcast_to(0.0, evidence.shape)

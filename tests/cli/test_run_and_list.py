@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -110,3 +111,31 @@ def test_one_saved_matrix_is_one_observable(tmp_path):
     np.save(tmp_path / "H.npy", np.diag([1, 2, 3]))
     options = ["--agents", "ucb", "--set", f"observables={tmp_path / 'H.npy'}"]
     assert main(["run", "ObservablesPure", *options]) == 0
+
+
+def test_a_console_that_lacks_our_symbols_gets_them_spelt_out():
+    script = "import sys, qbandit_gym.cli as cli; cli.main(['list']); print('√n ± 1')"
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment)
+    assert b"Rank1Pure" in printed
+    assert printed.decode("cp1252").split()[-3:] == [
+        r"\u221an",
+        "±",
+        "1",
+    ]
+
+
+def test_an_agents_end_of_file_is_not_taken_for_ctrl_c(monkeypatch):
+    def cut_short(name):
+        raise EOFError("Ran out of input")
+
+    monkeypatch.setattr(registry, "find", cut_short)
+    with pytest.raises(EOFError, match="Ran out of input"):
+        main(["run", "PauliPure", "--agents", "ucb"])
+
+
+def test_simple_regret_joins_the_table(capsys):
+    assert main(["run", "PauliPure", "--agents", "ucb", "--record", "simple_regret"]) == 0
+    expected = compare("PauliPure", ["ucb"], record=["simple_regret"])
+    assert capsys.readouterr().out == f"{expected}\n" and "simple regret" in str(expected)
+    assert main(["run", "PauliPure", "--record", "counts"]) == 2

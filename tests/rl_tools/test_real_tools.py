@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import minari
@@ -63,6 +64,17 @@ def test_minari_records_infos(name, tmp_path, monkeypatch):
     again = dataset.recover_environment()
     again.reset(seed=1)
     assert [again.step(action)[1] for action in actions] == dataset[1].rewards.tolist()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_manuals_minari_data_set(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    page = (Path(__file__).parents[2] / "docs/recording.md").read_text("utf-8")
+    exec(page.partition("```py\n")[2].partition("```")[0], {})
+    dataset = minari.load_dataset("qbandit/pauli-pure/auto-v0")
+    result = simulate("PauliPure", "auto", 20, horizon=30, record=["rewards", "observations"])
+    assert [episode.rewards.tolist() for episode in dataset] == result.rewards.tolist()
+    np.testing.assert_array_equal(dataset[7].observations[:-1], result.observations[7])
 
 
 def test_torchrl_on_a_back_end():

@@ -95,3 +95,25 @@ def test_workers_give_the_same_numbers_and_outlive_an_agent_that_crashes(desk):
         outcome = desk.sweep(workers=2, **study)
     assert [group.agent for group in outcome.failed] == ["crash"]
     assert load("out", agent=["local", "ucb"]).regret.tolist() == load("here").regret.tolist()
+
+
+NO_FLOCK = """
+import errno, fcntl
+def refusing(*args):
+    raise OSError(errno.{}, "no locks here")
+fcntl.flock = refusing
+"""
+
+
+@pytest.mark.parametrize("error", ["ENOSYS", "ENOLCK"])
+def test_a_lock_that_a_killed_sweep_left_on_a_disk_without_flock(desk, monkeypatch, error):
+    process = desk.start(*SWEEP, "1", before=NO_FLOCK.format(error))
+    desk.wait_for(lambda: desk.players() and desk.pieces(), process)
+    monkeypatch.setattr("fcntl.flock", None)
+    exec(NO_FLOCK.format(error), {})
+    with pytest.raises(InputError, match="Another sweep is writing") as refusal:
+        qbandit_gym.sweep("study.toml", "out", workers=1)
+    process.kill()
+    process.communicate()
+    os.remove(str(refusal.value).partition(", delete ")[2].removesuffix("."))
+    assert_resumes(desk)

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -37,6 +38,24 @@ env = "PauliPure"
 horizons = [30, 40]
 runs = 24
 agents = ["ucb", {name = "faraway:Dice", pause = 0.05}]
+"""
+EDIT_AND_RELOAD = """
+import importlib, pathlib, sys, warnings
+import ray, qbandit_gym
+ray.init(sys.argv[1], log_to_driver=False)  # so the workers outlive each sweep
+warnings.filterwarnings("error", ".*plays in this one")
+sys.path.insert(0, "laptop")
+source = (
+    "class Fixed:\\n    def __init__(self, problem): pass\\n    def reset(self, seed): pass\\n"
+    "    def update(self, *args): pass\\n    def act(self): return "
+)
+study = {"env": "PauliPure", "state": [1, 0], "horizon": [9, 10], "agents": ["edited:Fixed"]}
+for arm in "0", "1 + 1":
+    pathlib.Path("laptop/edited.py").write_text(source + arm)
+    importlib.invalidate_caches()
+    importlib.reload(importlib.import_module("edited"))
+    qbandit_gym.sweep(study, "reloaded", ray="auto")
+    print(qbandit_gym.load("reloaded").regret.max())
 """
 
 
@@ -76,3 +95,22 @@ def test_ray_gives_the_same_numbers_without_a_shared_disk_or_one_of_its_workers(
     desk.assert_same("out", "whole")
     sources = {(desk.path / f"pid-{pid}").read_text() for pid in desk.players() if pid != victim}
     assert sources and str(module) not in sources
+
+    command = [sys.executable, "-c", EDIT_AND_RELOAD, address]
+    printed = subprocess.check_output(command, env=environment, text=True, timeout=300)
+    assert printed.split() == ["10.0", "0.0"]
+
+
+@pytest.mark.parametrize("source", ["variable", "file"])
+def test_auto_does_not_wait_for_a_cluster_that_has_gone(desk, command, monkeypatch, source):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        monkeypatch.setenv("RAY_ADDRESS", address if source == "variable" else "")
+        monkeypatch.setenv("RAY_TMPDIR", str(desk.path))
+        desk.write("ray/ray_current_cluster", address)
+        # Ray would otherwise prefer any cluster that runs on this machine.
+        monkeypatch.setattr("ray._private.services.find_gcs_addresses", set)
+        monkeypatch.setattr("ray.init", None)
+        status, _, errors = command("sweep", "standard", "--out", "out", "--ray", "auto")
+    assert status == 2 and f"Cannot reach a Ray cluster at '{address}', from RAY_ADDRESS" in errors

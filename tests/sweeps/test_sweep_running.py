@@ -356,3 +356,33 @@ def test_adding_to_a_study_never_hides_its_runs(desk):
     study = {"env": "PauliPure", "horizon": 20, "runs": 4, "agents": ["ucb", "random"]}
     qbandit_gym.sweep(study, "out", workers=1, keep=True)
     assert load("out", per="cell").runs.tolist() == [9, 4]
+
+
+def test_a_table_that_a_spreadsheet_holds_open_stops_no_sweep(desk, monkeypatch):
+    def as_on_windows(source, target, replace=os.replace):
+        if str(target).endswith(".csv"):
+            raise PermissionError(13, "Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    assert "summary.csv is out of date. Close it" in str(desk.sweep())
+    assert len(load("out")) == 6
+
+
+def test_counts_and_simple_regret_are_kept_loaded_and_drawn(desk, small_pieces):
+    record = ["simple_regret", "counts"]
+    study = {"env": ["PauliPure", "Rank1Pure"], "agents": ["random"], "record": record}
+    desk.sweep(**study)
+    direct = simulate("PauliPure", "random", 6, horizon=20, record=record)
+    runs = load("out", env="PauliPure")
+    np.testing.assert_array_equal(np.stack(runs.counts), direct.counts)
+    np.testing.assert_array_equal(np.stack(runs.simple_regret_curve), direct.simple_regret)
+    assert load("out").counts.isna().tolist() == [False] * 6 + [True] * 6
+    assert load("out", per="round").simple_regret[:20].tolist() == direct.simple_regret[0].tolist()
+    assert load("out", per="cell").simple_regret_mean[0] == direct.mean("simple_regret")
+    assert "simple_regret_mean" in (desk.path / "out/summary.csv").read_text()
+    page = qbandit_gym.report("out", max_problems=1).read_text("utf-8")
+    assert "simple regret curves" in page and ": counts" in page
+    assert desk.sweep(**study | {"record": "counts,simple_regret"}).new_runs == 0
+    with pytest.raises(InputError, match="keeps nothing of each round"):
+        desk.sweep(record=["actions"])

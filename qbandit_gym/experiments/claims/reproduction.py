@@ -3,13 +3,11 @@
 import collections
 import csv
 import dataclasses
+import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-
-import joblib
-from tqdm.auto import tqdm
 
 from qbandit_gym.checks import InputError, one_of, whole_number
 from qbandit_gym.experiments.claims.figures import figure_of
@@ -20,7 +18,9 @@ from qbandit_gym.experiments.claims.verdicts import CONFIDENCE, Claim, Kind, Ver
 from qbandit_gym.experiments.contestants import name_of
 from qbandit_gym.experiments.plots import save_figure
 from qbandit_gym.experiments.simulation import core_count
-from qbandit_gym.experiments.tables import number, with_error
+from qbandit_gym.experiments.tables import markdown_table, number, with_error
+from qbandit_gym.play.workers.processes import code_behind, map_in_processes
+from qbandit_gym.progress import progress_bar
 from qbandit_gym.registry import Named, find
 
 _TABLE = ("Result", "Problem", "Lower bound", "Agent", "Regret ± s.e.", "Upper bound", "Exponent")
@@ -63,8 +63,9 @@ class Reproduction:
         rows = [row for f in self.findings for p in f.panels for row in _table_rows(f.result, p)]
         tallies = "\n".join(f"- {heading} ({self.tally(kind)})" for kind, heading in _KINDS.items())
         swaps = "".join(f" `{new}` played for `{old}`." for old, new in self.stand_ins.items())
+        table = markdown_table(_TABLE, rows, len(_TABLE))
         return (
-            f"{_markdown(_TABLE, rows)}\n\nExponents are fitted over all sizes, with "
+            f"{table}\n\nExponents are fitted over all sizes, with "
             f"{CONFIDENCE:.0%} intervals.{swaps}\n\n{tallies}"
         )
 
@@ -77,7 +78,7 @@ class Reproduction:
                 for c in self.claims
                 if c.kind is kind
             ]
-            tables += [_markdown(header, rows)] if rows else []
+            tables += [markdown_table(header, rows, len(header))] if rows else []
         return "\n\n".join([*tables, self.table()])
 
     def write_tables(self, folder: Path) -> None:
@@ -112,18 +113,17 @@ def reproduce(
     stand_ins = dict(stand_ins or {})
     for replaced, contestant in stand_ins.items():
         one_of("agent to replace", replaced, AGENTS)
-        if isinstance(contestant, str) and not contestant.lower().endswith(".zip"):
+        if _is_name(contestant):
             find(Named.parse(contestant).name)  # a misspelt name should not cost minutes
     cores = core_count(workers)
     processes = min(cores, len(chosen))  # not threads alone, which cannot compile side by side
     bench = Bench(quick, whole_number("seed", seed, 0), cores // processes, stand_ins)
     folder = None if out is None else _made_folder(Path(out))
 
-    jobs = [joblib.delayed(_find)(name, bench, folder) for name in WORK_ORDER if name in chosen]
-    with joblib.parallel_config("loky", inner_max_num_threads=1):
-        done = joblib.Parallel(processes, batch_size=1, return_as="generator_unordered")(jobs)
-    hidden = None if progress is None else not progress
-    bar = tqdm(done, "reproducing", len(jobs), unit=" results", leave=False, disable=hidden)
+    names = [name for name in WORK_ORDER if name in chosen]
+    code = code_behind(*(Named.parse(c) if _is_name(c) else c for c in stand_ins.values()))
+    done = map_in_processes(functools.partial(_find, bench, folder), names, code, processes)
+    bar = progress_bar(progress, done, "reproducing", len(names), unit=" results")
     labels = {replaced: name_of(contestant) for replaced, contestant in stand_ins.items()}
     reproduction = Reproduction(sorted(bar, key=lambda finding: finding.result), labels, quick)
     if folder:
@@ -131,7 +131,11 @@ def reproduce(
     return reproduction
 
 
-def _find(name: str, bench: Bench, folder: Path | None) -> Finding:
+def _is_name(contestant: Any) -> bool:
+    return isinstance(contestant, str) and not contestant.lower().endswith(".zip")
+
+
+def _find(bench: Bench, folder: Path | None, name: str) -> Finding:
     finding = RESULTS[name](bench)
     if folder:
         save_figure(figure_of(finding), folder / f"result-{name}.png")
@@ -139,7 +143,7 @@ def _find(name: str, bench: Bench, folder: Path | None) -> Finding:
 
 
 def _made_folder(folder: Path) -> Path:
-    folder = folder.expanduser().absolute()  # a reused worker may have another working folder
+    folder = folder.expanduser()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -177,10 +181,6 @@ def _point_rows(result: str, panel: Panel) -> Iterator[tuple[Any, ...]]:
         for agent, points in panel.regret.items():
             mean, sem, runs = points[at]
             yield (*setting, *sizes, agent, runs, floor, mean, sem, panel.upper_bound(agent, at))
-
-
-def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
 def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

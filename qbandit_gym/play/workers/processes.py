@@ -1,5 +1,6 @@
 """Worker processes on this machine. Each experiment gets new ones, with one thread each."""
 
+import collections
 import contextlib
 import functools
 import os
@@ -7,9 +8,9 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from joblib.externals import loky
@@ -24,6 +25,8 @@ _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL",
     "VECLIB_MAXIMUM_THREADS": "1"
 }
 Play = Callable[[Trial], None]
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 
 class Processes:
@@ -88,44 +91,54 @@ def _follow_parent(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def code_behind(play: Play, trial: Trial) -> Code | None:
-    """Return what workers must agree with, or None if that cannot be told."""
+def code_behind(*subjects: object) -> Code | None:
+    """Return what workers must agree with to stand in for this process, if that can be told."""
     with contextlib.suppress(Exception):
-        return code_of([play, trial.task.source, trial.task.jump_source])
+        return code_of(subjects)
     return None
 
 
+def map_in_processes(
+    function: Callable[[Item], Answer], items: Sequence[Item], code: Code | None, workers: int
+) -> Generator[Answer, None, None]:
+    """Like `map`. What workers cannot be sent, or would not do alike, is done in this process."""
+    parcel, done = None, 0
+    with contextlib.suppress(Exception):
+        parcel = code and workers > 1 and Parcel.of(function, [code], Codebase.of([code]))
+    if parcel:
+        processes = Processes(workers)
+        try:
+            futures = collections.deque(processes.submit(parcel.call, item) for item in items)
+            while futures:
+                if isinstance(answer := futures.popleft().result(), OtherValues):
+                    answer.warn()
+                    break
+                done += 1
+                yield answer
+        finally:
+            processes.close(unfinished=done < len(items))
+    yield from map(function, items[done:])
+
+
 def play_in_processes(
-    play: Play, code: Code, trial: Trial, done: int, size: int, workers: int
+    play: Play, code: Code | None, trial: Trial, done: int, size: int, workers: int
 ) -> None:
-    """Fill in the rows of `trial` from `done` on, `size` at a time. Workers that differ play none.
+    """Fill in the rows of `trial` from `done` on, `size` at a time.
 
     The last row that is done is played again by a worker, which shows what `code` cannot, such
     as a setting that was changed in an installed library.
     """
-    rest = trial.part(done, len(trial.runs))
+    known, rest = trial.part(max(done - 1, 0), done), trial.part(done, len(trial.runs))
     scores_of = functools.partial(_scores_of, play, trial.task, trial.seed, [*trial.scores.arrays])
-    try:
-        parcel = Parcel.of(scores_of, [code], Codebase.of([code]))
-    except Exception:  # it holds something that cannot leave this process
-        return play(rest)
-    known, parts = trial.part(max(done - 1, 0), done), list(rest.parts(size))
-    processes = Processes(workers)
-    try:
-        replay, *futures = (processes.submit(parcel.call, part.runs) for part in [known, *parts])
-        answer = replay.result()
+    runs = [part.runs for part in (known, *rest.parts(size))]
+    with contextlib.closing(map_in_processes(scores_of, runs, code, workers)) as answers:
         # An agent that ignores its seed does not even agree with itself.
-        is_other = isinstance(answer, Scores) and not _agree(answer, known.scores)
-        if is_other and _agree(scores_of(known.runs), known.scores):
-            answer = OtherValues("Something that the agent reads")
-        while parts and isinstance(answer, Scores):
-            if isinstance(answer := futures.pop(0).result(), Scores):
-                parts.pop(0).fill(answer)
-    finally:
-        processes.close(unfinished=bool(parts))
-    if parts:
-        answer.warn()
-        play(trial.part(parts[0].runs.start - trial.runs.start, len(trial.runs)))
+        if _agree(next(answers), known.scores) or not _agree(scores_of(known.runs), known.scores):
+            for part, scores in zip(rest.parts(size), answers):
+                part.fill(scores)
+            return
+    OtherValues("Something that the agent reads").warn()
+    play(rest)
 
 
 def _scores_of(play: Play, task: Any, seed: int, record: list[str], runs: range) -> Scores:
