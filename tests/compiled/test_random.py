@@ -4,7 +4,7 @@ from scipy import stats
 
 from qbandit_gym._compiled import kernel, random
 from qbandit_gym._compiled.random import bits, exponential, integer, uniform
-from qbandit_gym.seeds import Salt
+from qbandit_gym.seeds import Salt, seed_array
 
 
 @kernel
