@@ -26,12 +26,12 @@ _CURVE_GROWTH = 1.04
 
 
 def _fetch_arm(rounds: Any, run: int, arm: int) -> None:
-    prefetch(rounds.bandits.table, (run, arm, 0))
+    prefetch(rounds.engine.table, (run, arm, 0))
     prefetch(rounds.observer.statistics.tallies, (run, arm, 0))
 
 
 def _normalise_ket(rounds: Any, run: int, action: np.ndarray) -> None:
-    write_ket(action, size_of(rounds.bandits.dim), rounds.kets[run])
+    write_ket(action, size_of(rounds.engine.dim), rounds.kets[run])
 
 
 # The slow start of a round, which a vector does some runs ahead. Without that, a step takes 1.4
@@ -39,8 +39,8 @@ def _normalise_ket(rounds: Any, run: int, action: np.ndarray) -> None:
 prepare = by_ndim(position=2, scalar=_fetch_arm, vector=_normalise_ket)
 _aim = by_ndim(
     position=2,
-    scalar=lambda bandits, run, arm, ket: bandits.aim(run, arm),
-    vector=lambda bandits, run, action, ket: bandits.aim_at(run, ket),
+    scalar=lambda engine, run, arm, ket: engine.aim(run, arm),
+    vector=lambda engine, run, action, ket: engine.aim_at(run, ket),
 )
 
 
@@ -48,7 +48,7 @@ _aim = by_ndim(
 class Rounds(NamedTuple):
     """What a step reads and writes."""
 
-    bandits: Engine
+    engine: Engine
     observer: Observer
     outcomes: Outcomes
     kets: np.ndarray  # (runs, dim), room for Rank1 actions; no columns for finite arms
@@ -60,10 +60,10 @@ class Rounds(NamedTuple):
     def play(self, run: int, action: Any) -> float:
         """Play the round that `prepare` began, and return its reward."""
         ket = self.kets[run]
-        self.bandits.advance(run, self.horizon - self.left[run])
-        setting = _aim(self.bandits, run, action, ket)
+        self.engine.advance(run, self.horizon - self.left[run])
+        setting = _aim(self.engine, run, action, ket)
         self.last_gaps[run] = setting[0]
-        outcome = self.bandits.fire(run, setting)
+        outcome = self.engine.fire(run, setting)
         self.left[run] -= 1
         if self.curves.shape[1]:
             self.note_regret(run)
@@ -77,7 +77,7 @@ class Rounds(NamedTuple):
         count = 0 if played == 1 else int(curve[0, 0])
         if played == 1 or played >= curve[0, 1]:
             curve[0, 0], curve[0, 1] = count + 1, played * _CURVE_GROWTH
-            curve[count + 1, 0], curve[count + 1, 1] = played, self.bandits.regret[run]
+            curve[count + 1, 0], curve[count + 1, 1] = played, self.engine.regret[run]
 
 
 @kernel
@@ -105,14 +105,14 @@ class Episodes:
             f"{size:,} environments of this size",
             "Use fewer environments, fewer arms or observation='last'.",
         )
-        ket_size = 0 if problem.arms.n_arms else problem.dim
+        ket_size = problem.arms.ket_size
         self.task = task
         self.shows_arms = true_or_false("per_arm_info", per_arm_info) and not ket_size
         self.bandits = Bandits(task, size, keeps_states=True)
         self.states = self.bandits.states
         self.begun = np.zeros(size, np.int64)  # how many episodes each run has begun
         self.rounds = Rounds(
-            self.bandits.core,
+            self.bandits.engine,
             make_observer(problem, task.observation, size),
             problem.arms.outcome_table,
             np.zeros((size, ket_size), np.complex128),
@@ -121,10 +121,10 @@ class Episodes:
             np.zeros(size),
             problem.horizon,
         )
-        core: Any = self.rounds.bandits
-        self.shown = {"gap": self.rounds.last_gaps, "regret": core.regret}
+        engine: Any = self.rounds.engine
+        self.shown = {"gap": self.rounds.last_gaps, "regret": engine.regret}
         if task.has_trace_regret:
-            self.shown["trace_regret"] = core.trace_regret
+            self.shown["trace_regret"] = engine.trace_regret
         self.shown["optimal_value"] = self.bandits.optimal_values
         self.shown["optimal_action"] = self.bandits.optimal_actions
 
@@ -151,14 +151,14 @@ class Episodes:
         rounds = self.rounds
         curve, played = rounds.curves[run], rounds.horizon - rounds.left[run]
         points = curve[1 : int(curve[0, 0]) + 1] if played and len(curve) else []
-        return np.array([(0, 0), *points, (played, rounds.bandits.regret[run])]).T
+        return np.array([(0, 0), *points, (played, rounds.engine.regret[run])]).T
 
     def per_arm_info(self, runs: int | slice) -> dict[str, np.ndarray]:
         """Return fresh arrays of each finite arm's gap and pulls, in one run or several."""
         return {"gaps": self.gaps(runs), "counts": pulls_of(self.rounds.observer, runs)}
 
     def gaps(self, runs: int | slice) -> np.ndarray:
-        engine: Any = self.bandits.core
+        engine: Any = self.bandits.engine
         return engine.table[runs, :, 0].copy()
 
     @functools.cached_property

@@ -13,7 +13,6 @@ from qbandit_gym.checks import known_options, one_of, require_memory, true_or_fa
 from qbandit_gym.lab.backend import Backend, checked_backend, checked_job_sizes, take_shots
 from qbandit_gym.lab.reference import Reference
 from qbandit_gym.problems import observations
-from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import write_ket
 from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.problems.problem import problem_of
@@ -80,9 +79,8 @@ class LabEnv(gymnasium.Env[np.ndarray, Any]):
         self.action_space = problem.arms.make_space()
         self.n_jobs = self.shots_taken = 0
         self._observer = observations.make_observer(problem, observation, 1)
-        is_finite = isinstance(problem.arms, FiniteArms)
-        self._ket = np.zeros(0 if is_finite else problem.dim, np.complex128)
-        self._shows_arms = true_or_false("per_arm_info", per_arm_info) and is_finite
+        self._ket = np.zeros(problem.arms.ket_size, np.complex128)
+        self._shows_arms = true_or_false("per_arm_info", per_arm_info) and not len(self._ket)
         self._stocks: dict[int | bytes, _Stock] = {}
         self._left, self._regret = 0, 0.0
 

@@ -9,12 +9,13 @@ from qbandit_gym._compiled import kernel
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.quantum.states import as_state
 from qbandit_gym.tasks.engines.bandits import Bandits
+from qbandit_gym.tasks.engines.engine import Engine
 from qbandit_gym.tasks.task import Task
 
 
 @kernel
-def _gap(bandits: Any, action: Any) -> float:
-    return bandits.aim(0, action)[0]
+def _gap(engine: Engine, action: Any) -> float:
+    return engine.aim(0, action)[0]
 
 
 class Reference:
@@ -32,7 +33,7 @@ class Reference:
 
     def gap(self, action: Any) -> float:
         """Return the mean reward lost by one shot of a checked action."""
-        return _gap(self._bandits.core, action)
+        return _gap(self._bandits.engine, action)
 
     def solution(self) -> dict[str, Any]:
         """Return the best mean and an action that has it, under the usual keys of info."""

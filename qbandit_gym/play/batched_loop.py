@@ -83,7 +83,7 @@ class Match:
         if len(self._scorer.simple_regret):
             recommended = recommend()
             actions = self._checked(latest if recommended is None else recommended)
-            _judge(self._scorer, checkpoint, self._env.bandits.core, actions)
+            _judge(self._scorer, checkpoint, self._env.bandits.engine, actions)
 
     def _taped_step(self, actions: Any) -> Any:
         stepped = self._env.step(actions)

@@ -134,11 +134,11 @@ class CompiledPlayer:
         most = min(_MAX_RUNS_AT_ONCE, 16 * _CACHE_BYTES // run_bytes)
         size = min(len(trial.runs), lanes * max(1, most // lanes))
         algorithm, bandits = agent.playable_state(size), Bandits(task, size)
-        pace: Any = _ShotByShot(algorithm, bandits.core)
+        pace: Any = _ShotByShot(algorithm, bandits.engine)
         if agent.plans_batches:
             unlearned = np.zeros(arms.outcome_table.rewards.shape[1], np.int64)
             room = arms.empty_actions(1)[None], np.zeros(1, np.int64), unlearned
-            pace, lanes = _InBatches(algorithm, bandits.core, *room, task.problem.horizon), 1
+            pace, lanes = _InBatches(algorithm, bandits.engine, *room, task.problem.horizon), 1
         recommender = None if trial.scores.simple_regret is None else algorithm
         for part in trial.parts(size):
             bandits.load(np.arange(len(part.seeds)), part.seeds, task.source.draw(part.seeds))

@@ -101,7 +101,7 @@ def new_scorer(trial: Trial, bandits: Bandits) -> Scorer:
     totals = [name for name in arrays if SCORES[name].is_total]
     return Scorer(
         trial.scores.rounds,
-        tuple(getattr(bandits.core, name) for name in totals),
+        tuple(getattr(bandits.engine, name) for name in totals),
         tuple(arrays[name] for name in totals),
         arrays.get("simple_regret", np.zeros((0, 0))),
         trial.played,

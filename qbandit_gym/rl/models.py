@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ from scipy.special import ndtri
 from qbandit_gym._compiled.random import words
 from qbandit_gym.checks import InputError, true_or_false
 from qbandit_gym.problems.observations import OBSERVATIONS, observation_slices, observation_space
-from qbandit_gym.rl.policy import Chooser, Policy, with_memory
 from qbandit_gym.rl.saved import (
     find_statistics,
     load_model,
@@ -23,8 +23,8 @@ from qbandit_gym.seeds import Salt
 from qbandit_gym.tasks.task import Task
 
 
-class ModelPolicy(Policy):
-    """What `Policy.from_model` returns."""
+class Model:
+    """What `Policy.from_model` plays."""
 
     def __init__(self, model: Any, deterministic: bool, vec_normalize: Any) -> None:
         deterministic = true_or_false("deterministic", deterministic)
@@ -39,8 +39,8 @@ class ModelPolicy(Policy):
                 f"Expected a model with predict() or the path of a .zip, not {model!r}. "
                 "A function of observations goes in Policy(fn)."
             )
-        name = path.name.removesuffix(".zip") if path else type(model).__name__
-        super().__init__(model.predict, name=name)
+        self.name = path.name.removesuffix(".zip") if path else type(model).__name__
+        self.predict = model.predict
         if vec_normalize is None:
             vec_normalize = history.get("_vec_normalize_env")
         if vec_normalize is None and saw_normalised(history):
@@ -49,7 +49,8 @@ class ModelPolicy(Policy):
         self._lacks_wrapper = vec_normalize is None and saw_changed(history)
         self._model, self._deterministic = model, bool(deterministic)
 
-    def _chooser(self, task: Task, seeds: np.ndarray) -> Chooser:
+    def stateful_policy(self, task: Task, seeds: np.ndarray) -> Callable[..., Any]:
+        """Return what plays one batch of episodes, as `Policy(stateful=True)` takes it."""
         self._check_spaces(task)
         network = getattr(self._model, "policy", self._model)
         # Anyone else's `predict` may change the network's actions, so it does its own sampling.
@@ -72,7 +73,7 @@ class ModelPolicy(Policy):
                 return actions, state
             return _sample(head.distribution, network.squash_output, seeds, played), state
 
-        return with_memory(act)
+        return act
 
     def _check_spaces(self, task: Task) -> None:
         problem = task.problem

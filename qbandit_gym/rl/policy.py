@@ -65,9 +65,9 @@ class Policy:
             vec_normalize: The `VecNormalize` it was trained with, or the path of its pickle.
                 Default: the model's own, or the pickle beside the `.zip`. It is never updated.
         """
-        from qbandit_gym.rl.models import ModelPolicy
+        from qbandit_gym.rl.models import Model
 
-        return ModelPolicy(model, deterministic, vec_normalize)
+        return _ModelPolicy(Model(model, deterministic, vec_normalize))
 
     def play_trial(self, trial: Trial, workers: int = 1) -> None:
         """Fill in `trial`. It is played in this process, a batch at a time."""
@@ -80,6 +80,15 @@ class Policy:
     def _chooser(self, task: Task, seeds: np.ndarray) -> Chooser:
         """Return what chooses the actions in one batch of episodes."""
         return with_memory(self.fn) if self.stateful else self.fn
+
+
+class _ModelPolicy(Policy):
+    def __init__(self, model: Any) -> None:
+        super().__init__(model.predict, name=model.name)
+        self._model = model
+
+    def _chooser(self, task: Task, seeds: np.ndarray) -> Chooser:
+        return with_memory(self._model.stateful_policy(task, seeds))
 
 
 def with_memory(fn: Callable[[np.ndarray, Any, np.ndarray], tuple[Any, Any]]) -> Chooser:

@@ -253,6 +253,6 @@ def test_sweeps_and_the_command_line_take_the_options(tmp_path, capsys):
 
     np.save(tmp_path / "path.npy", [UP, PLUS, DOWN])
     arguments = f"run PauliPure --agents ucb --runs 3 --set trajectory={tmp_path / 'path.npy'}"
-    assert main(arguments.split()) == 0
+    assert main([*arguments.split(), "--set", "declare=false"]) == 0
     expected = qbandit_gym.compare("PauliPure", ["ucb"], 3, trajectory=[UP, PLUS, DOWN])
     assert str(expected) in capsys.readouterr().out

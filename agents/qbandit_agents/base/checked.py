@@ -71,5 +71,5 @@ def checked(agent: Any, state: Any) -> Any:
     if is_ours(type(agent)):
         return state
     arms = agent.problem.arms
-    room = getattr(arms, "n_arms", None) or arms.empty_actions(1)[0]
+    room = arms.n_arms or arms.empty_actions(1)[0]
     return Checked(state, room, bool(agent.plans_batches))

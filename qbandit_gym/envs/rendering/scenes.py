@@ -42,7 +42,7 @@ class Scene:
         if self.played < 0 or self._episodes.task.moves:
             self.best_mean = float(self._episodes.bandits.optimal_values[self._run])
             self._read_state()
-        self.played, self.regret = played, float(rounds.bandits.regret[self._run])
+        self.played, self.regret = played, float(rounds.engine.regret[self._run])
         self._read_actions()
 
     def _read_state(self) -> None:

@@ -176,7 +176,7 @@ def _point_rows(result: str, panel: Panel) -> Iterator[tuple[Any, ...]]:
     for at, task in enumerate(panel.tasks):
         problem = task.problem
         setting = result, experiment.env, experiment.states, experiment.metric, problem.horizon
-        sizes = getattr(problem.arms, "n_arms", None), problem.dim
+        sizes = problem.arms.n_arms, problem.dim
         floor = max((bound.value for bound in panel.lower_bounds(at)), default=None)
         for agent, points in panel.regret.items():
             mean, sem, runs = points[at]

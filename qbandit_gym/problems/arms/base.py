@@ -25,6 +25,7 @@ class Arms(ABC):
         are_projectors: Whether each is a rank-1 projector, and so has a `ket`.
         guess_states: Whether every pure state has its own arm, so that an action is a guess of it.
         orthogonal: Whether their scaled features are known to be orthogonal and equally long.
+        ket_size: The length of the ket in an action; 0 where actions are numbers.
     """
 
     kind: str
@@ -35,6 +36,7 @@ class Arms(ABC):
     are_projectors = False
     guess_states = False
     orthogonal = False
+    ket_size = 0
 
     @classmethod
     @abstractmethod

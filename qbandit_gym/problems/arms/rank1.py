@@ -57,7 +57,7 @@ class Rank1Arms(Arms):
     guess_states = True
 
     def __init__(self, dim: int) -> None:
-        self.dim = dim
+        self.dim = self.ket_size = dim
         self.outcome_table = tabulate_outcomes([np.array([0.0, 1.0])])
 
     @classmethod

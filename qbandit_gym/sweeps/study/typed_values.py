@@ -52,7 +52,7 @@ def read_value(text: str, folder: Path = Path()) -> Any:
         return _with_units([read_value(item, folder) for item in items])
     if text.startswith("[") and text.endswith("]"):
         return _with_units([read_value(item, folder) for item in split_list(text[1:-1])])
-    python, value = text.replace("−", "-"), text
+    python, value = text.replace("−", "-"), {"true": True, "false": False}.get(text.lower(), text)
     # The text as it stands is tried last, so that it wins. A word such as 1or2 would warn.
     for attempt in (_IMAGINARY.sub("j", re.sub(r"(\d\s*[+-]\s*)i\b", r"\g<1>1i", python)), python):
         with suppress(ValueError, SyntaxError, TypeError), warnings.catch_warnings(action="ignore"):

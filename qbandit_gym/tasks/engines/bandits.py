@@ -19,7 +19,7 @@ class Bandits:
     """Room for `runs` hidden states of a task.
 
     Attributes:
-        core: The `Engine` that kernels play on.
+        engine: What kernels play on.
         states: The state that each run measured last, or before its first round will measure.
             A still state on finite arms is only tabulated, unless `keeps_states` is set.
         optimal_values, optimal_actions: The best mean in that state, and an action that has it.
@@ -33,7 +33,7 @@ class Bandits:
             self._path, self._callback = new_path(task, self.states)
         kind = FiniteLoader if task.problem.arms.n_arms else Rank1Loader
         self._loader = loader = kind(task.actual, self.states, self._path)
-        self.core = loader.engine
+        self.engine = loader.engine
         self.optimal_values, self.optimal_actions = loader.optimal_values, loader.optimal_actions
 
     @staticmethod
@@ -48,7 +48,7 @@ class Bandits:
         self._loader.load(runs, states)
         if self._keeps_states:
             self.states[runs if len(runs) < len(self.states) else slice(None)] = states
-        _restart(self.core.streams, self.core.regret, runs, seeds)
+        _restart(self.engine.streams, self.engine.regret, runs, seeds)
         if self._path is not None:
             _start_paths(self._path, runs, seeds)
 

@@ -32,8 +32,6 @@ class Engine(Protocol):
     def fire(self, run: int, setting: Any) -> int:
         """Measure once, add the gap to the regret, and return the index of the outcome."""
 
-    def trace_regret_of(self, run: int) -> float: ...
-
 
 class Follower(Protocol):
     """Keeps an engine, and the best action, up to date with a state that moves."""

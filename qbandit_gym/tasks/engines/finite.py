@@ -42,9 +42,6 @@ class FiniteEngine(NamedTuple):
             outcome += draw >= row[boundary]
         return outcome
 
-    def trace_regret_of(self, run: int) -> float:
-        return 0.0
-
 
 @compiled
 class _Best(NamedTuple):

@@ -48,9 +48,6 @@ class Rank1Engine(NamedTuple):
         self.trace_regret[run] += distance
         return int(uniform(self.streams, run) < chance)
 
-    def trace_regret_of(self, run: int) -> float:
-        return self.trace_regret[run]
-
 
 def _top_of_ket(state: np.ndarray, top: Any, is_new: bool, engine: Any, run: int) -> np.ndarray:
     return state
