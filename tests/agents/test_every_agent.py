@@ -5,7 +5,6 @@ import pytest
 
 from plain import IDS, make, play_episode
 from qbandit_gym import make_problem, registry, simulate
-from qbandit_gym.play.compiled_loop import has_compiled_play
 
 AGENTS = registry.bandit_agent_names()
 PROBLEMS = [(name, {}) for name in IDS] + [
@@ -29,7 +28,7 @@ def test_every_agent_is_covered():
 def test_a_simulated_run_replays_in_the_plain_loop(agent, name, options):
     env = make(name, horizon=700, **options)
     player = registry.find(agent)(env)
-    assert has_compiled_play(player)
+    assert player.plays_compiled()
     result = simulate(env, agent, runs=19, seed=4, workers=1)
     for run in (18, 0):
         infos = play_episode(env, player, int(result.seeds[run]))[2]
