@@ -231,6 +231,41 @@ def test_a_batch_agents_mistakes_are_named(members, cause):
         simulate("PauliPure", type("Mine", (ManyGreedy,), members), record="simple_regret")
 
 
+def test_a_stateful_policy_can_stack_frames_as_stable_baselines3_does():
+    sb3 = pytest.importorskip("stable_baselines3.common.vec_env")
+
+    def choose(stacks):
+        return (1000 * np.abs(stacks @ np.arange(stacks.shape[1], dtype="f8"))).astype(int) % 3
+
+    def stacked(observations, stack, episode_start):
+        width = observations.shape[1]
+        older = np.zeros((len(observations), 3 * width)) if stack is None else stack[:, width:]
+        stack = np.hstack([older, observations])
+        return choose(stack), stack
+
+    policy = Policy(stacked, stateful=True)
+    result = simulate("PauliPure", policy, 1, horizon=15, record="actions")
+    frames = sb3.VecFrameStack(sb3.DummyVecEnv([lambda: make("PauliPure", horizon=15)]), 4)
+    frames.seed(int(result.seeds[0]))
+    stacks = frames.reset()
+    for action in result.actions[0]:
+        assert choose(stacks) == [action]
+        stacks = frames.step([action])[0]
+    assert len(set(result.actions[0])) > 1
+
+
+def test_a_problem_knows_where_the_parts_of_an_observation_lie():
+    for name in "PauliPure", "Rank1Mixed":
+        env = make(name)
+        slices = env.unwrapped.problem.observation_slices
+        observation, _ = env.reset(seed=0)
+        assert (
+            observation[slices["time_left"]] == 1
+            and (observation[slices["uncertainty"]] == 1).all()
+        )
+        assert slices["uncertainty"].stop == len(observation)
+
+
 def test_a_stateful_policy_keeps_its_state_within_a_batch_only():
     def in_turn(observations, state, episode_start):
         assert episode_start.tolist() == [state is None] * 2

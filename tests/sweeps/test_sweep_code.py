@@ -30,10 +30,11 @@ STARTED = time.time()
 def elapsed(): return time.time() - STARTED
 """
 FIXED = """
-import pathlib, threading
+import pathlib, random, threading
 import cfg, dice
 from cfg import BOX
 SHIFT = 0
+UNSEEDED = random.Random()
 LOCK, DATA = threading.Lock(), pathlib.Path(__file__).parent / "data"
 
 class Fixed(dice.Dice):
@@ -42,7 +43,7 @@ class Fixed(dice.Dice):
     def act(self):
         import late
         with LOCK:
-            assert DATA
+            assert DATA and UNSEEDED.random() < 1
             parts = cfg.PARAMS["arm"], getattr(cfg, "BY_NAME"), BOX.arm, late.ARMS[0]
         return self.ARM + SHIFT + sum(parts)
 """
@@ -79,6 +80,15 @@ def test_a_changed_value_is_other_code(desk, fixed, change):
     desk.sweep(agents=["fixed:Fixed"], **Z)
     assert set(load("out").regret) == {0}
     assert set(load("out", earlier=True).regret) == {0, 9}
+
+
+def test_a_module_that_is_read_whole_counts_whole(fixed):
+    def factory(problem):
+        return vars(fixed.cfg)
+
+    before = code_of(factory).digest
+    fixed.cfg.STARTED += 1
+    assert code_of(factory).digest != before
 
 
 def test_workers_play_only_what_they_would_play_alike(desk, fixed, recwarn):

@@ -8,6 +8,7 @@ import importlib
 import json
 import os
 import pickle
+import random
 import sys
 import types
 from collections.abc import Iterator
@@ -31,6 +32,7 @@ _BOOKKEEPING = {
     *("__dict__", "__weakref__", "__doc__", "__module__", "__firstlineno__", "__slotnames__"),
     *("__annotations__", "__dataclass_fields__", "__dataclass_params__", "_abc_impl"),
 }
+_GENERATORS = np.random.Generator | np.random.RandomState | random.Random
 
 
 def digest_of(description: Any) -> str:
@@ -96,7 +98,8 @@ class _Walk:
     def names(self) -> set[str]:
         """Return each "module:name" that the code so far may read."""
         scopes = {module: vars(sys.modules[module]) for module in self.namespaces}
-        read = {f"{m}:{name}" for m, scope in scopes.items() for name in self.words & scope.keys()}
+        reads_all = {"vars", "__dict__"} & self.words
+        read = {f"{m}:{n}" for m in scopes for n in scopes[m] if reads_all or n in self.words}
         return {name for name in read | self.globals if ":__" not in name}
 
     def digest_at(self, name: str) -> str:
@@ -173,6 +176,8 @@ class _Hasher(NumpyHasher):
                 return list, (), {k: v for k, v in vars(item).items() if not k.startswith("__")}
             walk.note_module(item.__name__)
             return list, (item.__name__,)
+        if isinstance(item, _GENERATORS) and not self._is_strict:  # no seed replays a module's
+            return list, (type(item).__name__,)
         if isinstance(item, types.CodeType):
             walk.words.update(item.co_names, (c for c in item.co_consts if isinstance(c, str)))
         if isinstance(item, type | types.FunctionType):
