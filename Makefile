@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest test-rl-tools lint benchmark
+.PHONY: demo test test-lowest test-rl-tools lint benchmark benchmark-jax
 
 demo: .venv/installed
 	$(BIN)/qbandit run PauliPure --set n_qubits=2 --horizon 10000 --runs 200 \
@@ -14,7 +14,7 @@ test-lowest: .venv-lowest/installed
 	.venv-lowest/bin/pytest -q -n auto --dist loadfile
 
 test-rl-tools: .venv-rl-tools/installed
-	.venv-rl-tools/bin/pytest -q tests/rl_tools/test_real_tools.py
+	.venv-rl-tools/bin/pytest -q tests/rl_tools/test_*.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -24,6 +24,10 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed-dev .venv-rivals/installed
 	$(BIN)/python benchmarks/speed.py --rivals .venv-rivals/bin/python
+
+benchmark-jax: .venv-rl-tools/installed
+	.venv-rl-tools/bin/python benchmarks/speed_jax.py
+	.venv-rl-tools/bin/python benchmarks/regret_jax.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -7,6 +7,7 @@ from qbandit_gym.checks import CannotPlay, InputError
 from qbandit_gym.tasks.ids import register_ids
 
 if TYPE_CHECKING:
+    from qbandit_gym import jax as jax
     from qbandit_gym import lab, theory
     from qbandit_gym.envs.sb3 import make_sb3_vec
     from qbandit_gym.experiments.comparison import compare
@@ -57,7 +58,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in __all__:
+    if name in (*__all__, "jax"):  # `import *` must not need JAX, or hide it
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -1,6 +1,7 @@
 """Checks on what users type, with errors that name the cause and the remedy."""
 
 import difflib
+import importlib.util
 import inspect
 import math
 import numbers
@@ -102,6 +103,15 @@ def accepts(function: Callable[..., Any], *args: Any, **keywords: Any) -> bool:
     except ValueError:  # compiled code may have no signature
         pass
     return True
+
+
+def require_module(user: str, module: str, extra: str) -> None:
+    """Tell what to install if `module`, which `user` needs, is missing."""
+    if importlib.util.find_spec(module) is None:
+        raise InputError(
+            f"{user} needs {module.replace('_', '-')}, which is not installed. "
+            f"Install it with: pip install 'qbandit-gym[{extra}]'"
+        )
 
 
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:

@@ -1,10 +1,9 @@
 """`make_sb3_vec`. This module imports without Stable-Baselines3, so that it can say so."""
 
-import importlib.util
 import os
 from typing import TYPE_CHECKING, Any
 
-from qbandit_gym.checks import InputError
+from qbandit_gym.checks import require_module
 
 if TYPE_CHECKING:
     from qbandit_gym.envs.sb3_env import QuantumBanditVecEnv
@@ -31,9 +30,4 @@ def make_sb3_vec(
 
 
 def require_sb3(user: str, module: str = "stable_baselines3") -> None:
-    """Tell what to install if `module`, which `user` needs, is missing."""
-    if importlib.util.find_spec(module) is None:
-        raise InputError(
-            f"{user} needs {module.replace('_', '-')}, which is not installed. "
-            "Install it with: pip install 'qbandit-gym[sb3]'"
-        )
+    require_module(user, module, extra="sb3")

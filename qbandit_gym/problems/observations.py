@@ -133,7 +133,7 @@ def make_observer(problem: Problem, observation: str, runs: int) -> Observer:
         rows,
         size if problem.arms.n_arms else fixed_if(size, 4),
         _new_statistics(problem, observation, runs),
-        _new_forgetting(problem, runs) if forgets else Remembering(),
+        new_forgetting(problem, runs) if forgets else Remembering(),
     )
 
 
@@ -151,7 +151,7 @@ def _new_statistics(problem: Problem, observation: str, runs: int) -> Any:
     return LeastSquares(estimates, covariances, np.zeros((2, dim**2)), fixed_if(dim, 2))
 
 
-def _new_forgetting(problem: Problem, runs: int) -> Forgetting:
+def new_forgetting(problem: Problem, runs: int) -> Forgetting:
     rate = problem.change_rate
     period = math.ceil(min(_FADING_PERIOD / math.sqrt(rate), 2**62))
     shrink = math.exp(period * math.log1p(-rate)) if rate < 1 else 0.0
