@@ -1,6 +1,5 @@
 """The native Gymnasium vector environment."""
 
-import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,6 +18,8 @@ from qbandit_gym.problems.observations import observation_slices, observation_sp
 from qbandit_gym.quantum.convert import to_numpy
 from qbandit_gym.seeds import Salt, child_seeds, seed_array
 from qbandit_gym.tasks.task import Task
+
+_cast_in_range = np.errstate(all="raise")(np.ndarray.astype)
 
 
 class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
@@ -263,8 +264,10 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         usual = self._actions
         is_like = type(actions) is np.ndarray and actions.dtype.kind == usual.dtype.kind
         if is_like and actions.shape == usual.shape:
-            with contextlib.suppress(FloatingPointError), np.errstate(all="raise"):
-                return actions.astype(usual.dtype, "C")
+            try:
+                return _cast_in_range(actions, usual.dtype, "C")
+            except FloatingPointError:  # float32 cannot hold them
+                pass
         return self.checked_actions(actions, ignored)
 
     def checked_actions(self, actions: Any, ignored: np.ndarray | None = None) -> np.ndarray:

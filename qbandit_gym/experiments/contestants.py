@@ -9,13 +9,13 @@ from typing import TypeVar
 from qbandit_gym.checks import InputError, accepts
 from qbandit_gym.play.batch_agent import BatchAgent, BatchPlayer
 from qbandit_gym.play.compiled_loop import CompiledPlayer
-from qbandit_gym.play.contracts import CompiledAgent, Model, PlainAgent, Player
+from qbandit_gym.play.contracts import CompiledAgent, PlainAgent, Player, Predictor
 from qbandit_gym.play.plain_loop import PlainPlayer
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.registry import Named, taking_a_problem
 from qbandit_gym.rl.policy import Policy
 
-Built = PlainAgent | BatchAgent | Player | Model
+Built = PlainAgent | BatchAgent | Player | Predictor
 Factory = Callable[[Problem], Built]
 _Agent = TypeVar("_Agent")
 Contestant = str | os.PathLike[str] | Built | Factory
@@ -43,7 +43,7 @@ def player_for(contestant: Contestant, problem: Problem) -> Player:
                 "many runs at once, is a subclass of qbandit_gym.BatchAgent."
             )
         return PlainPlayer(new_agent)
-    if isinstance(built, Model):
+    if isinstance(built, Predictor):
         return Policy.from_model(built)
     missing = ", ".join(each for each in ("reset", "act", "update") if not hasattr(built, each))
     raise InputError(
@@ -84,7 +84,7 @@ def _factory_for(contestant: Contestant) -> Factory:
         return contestant.on_problem
     if isinstance(contestant, PlainAgent | BatchAgent):
         return functools.partial(_copy_of, contestant)
-    if isinstance(contestant, Player | Model):
+    if isinstance(contestant, Player | Predictor):
         return lambda problem: contestant
     if callable(contestant):
         return contestant

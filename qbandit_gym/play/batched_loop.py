@@ -125,10 +125,12 @@ def _blaming(name: str, step: Callable[[Any], Any], actions: Any) -> Any:
 
 def _in_numpy(actor: Actor) -> Actor:
     def array_of(actions: Any) -> Any:
-        is_tensor = hasattr(actions, "detach")
-        actions = actions.detach().cpu().numpy() if is_tensor else actions
+        if type(actions) is np.ndarray or actions is None:
+            return actions
+        if hasattr(actions, "detach"):  # a PyTorch tensor
+            return actions.detach().cpu().numpy()
         with contextlib.suppress(ValueError):  # the environment says what is wrong with them
-            return None if actions is None else np.asarray(actions)
+            return np.asarray(actions)
         return actions
 
     act, update, recommend = actor

@@ -51,7 +51,7 @@ class CompiledAgent(PlainAgent, Protocol):
 
 
 @runtime_checkable
-class Model(Protocol):
+class Predictor(Protocol):
     """Anything that acts as Stable-Baselines3's models do."""
 
     def predict(self, observation: np.ndarray, *args: Any, **options: Any) -> tuple[Any, Any]: ...

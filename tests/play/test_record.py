@@ -231,6 +231,14 @@ def test_a_batch_agents_mistakes_are_named(members, cause):
         simulate("PauliPure", type("Mine", (ManyGreedy,), members), record="simple_regret")
 
 
+@pytest.mark.parametrize("length", [1e-60, 1.0, 1e60])
+def test_kets_in_double_precision_may_have_any_length(length):
+    policy = Policy(lambda rows: np.tile([0.6 * length, 0.8 * length, 0, 0], (len(rows), 1)))
+    result = simulate("Rank1Pure", policy, 1, horizon=5, state=[0, 1], record="actions")
+    assert result.mean() == pytest.approx(5 * 0.36, 1e-6)
+    assert result.actions[0, 0, 1] / result.actions[0, 0, 0] == pytest.approx(4 / 3)
+
+
 def test_a_stateful_policy_can_stack_frames_as_stable_baselines3_does():
     sb3 = pytest.importorskip("stable_baselines3.common.vec_env")
 

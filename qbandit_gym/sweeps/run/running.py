@@ -162,13 +162,13 @@ def _write_tables(folder: Folder, damaged: list[Path] | None) -> list[Path]:
                 error.path.replace(error.path.with_suffix(".damaged"))
                 damaged.append(error.path)
 
-    cells, held = list(folder.cells()), list[Path]()
-    rows = [row_of(cell) for cell in playable(cells)]
+    held: list[Path] = []
     with _unless_held(folder, "summary.csv", held) as file:
-        write_csv(file, summary_columns(playable(cells)), rows)
+        columns = summary_columns(playable(folder.cells()))
+        write_csv(file, columns, map(row_of, playable(folder.cells())))
     with _unless_held(folder, "skipped.csv", held) as file:
         columns = ["problem", "agent", "reason"]
-        reasons = ((problem_name(cell), cell["agent"], why) for cell, why in skipped(cells))
+        reasons = ((problem_name(c), c["agent"], why) for c, why in skipped(folder.cells()))
         write_csv(file, columns, (dict(zip(columns, row)) for row in reasons))
     return held
 
