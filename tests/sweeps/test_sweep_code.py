@@ -137,6 +137,14 @@ def test_a_worker_that_outlives_an_experiment_drops_its_imports(desk, fixed):
     assert parcel().call() == OtherValues("fixed.SHIFT")
 
 
+def test_a_library_that_pip_put_in_a_folder_of_its_own_is_not_the_users(desk, monkeypatch):
+    desk.write("target/library/part.py", "")
+    desk.write("target/library-1.0.dist-info/METADATA", "")
+    desk.write("user.py", "import dice, library.part\nclass Agent(dice.Dice): pass")
+    monkeypatch.syspath_prepend(desk.path / "target")
+    assert code_of(Named("user:Agent")).files.keys() == {"dice", "user"}
+
+
 def test_an_object_that_cannot_be_told_from_another_is_refused(desk, fixed):
     agent = fixed.Fixed(qbandit_gym.make_problem("PauliPure"))
     agent.lock = threading.Lock()

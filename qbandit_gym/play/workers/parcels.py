@@ -17,6 +17,7 @@ from qbandit_gym.play.workers.identity import Code
 from qbandit_gym.play.workers.source_files import digest_of_module, file_of, is_users, our_digest
 
 _adopted: dict[uuid.UUID, set[str]] = {}  # the codebase that this worker runs, and what differs
+_OUR_IMPORTS = {name.partition(".")[0] for name in sys.modules}  # which must not load twice
 _copies: list[tempfile.TemporaryDirectory[str]] = []  # removed when the worker exits
 
 
@@ -58,6 +59,7 @@ class Codebase:
             return _adopted[self.token]
         # A worker may have served an earlier experiment, and holds its imports.
         packages = {name.partition("/")[0].partition(".")[0] for name in self.files}
+        packages -= _OUR_IMPORTS
         for module in [name for name in sys.modules if name.partition(".")[0] in packages]:
             del sys.modules[module]
         if self._other_files() and self.files:

@@ -62,8 +62,14 @@ def is_users(module: str, package: str = "") -> bool:
     top = module.partition(".")[0]
     if top in OURS or (path := file_of(module)) is None:
         return False
-    is_installed = {"site-packages", "dist-packages"} & set(path.parts)
-    return top == package or not (is_installed or path.is_relative_to(_STANDARD_LIBRARY))
+    root = path.parents[min(module.count(".") + (path.stem == "__init__"), len(path.parents) - 1)]
+    return top == package or not _holds_libraries(root)
+
+
+@functools.cache
+def _holds_libraries(root: Path) -> bool:
+    is_site = {"site-packages", "dist-packages"} & set(root.parts)
+    return bool(is_site or root.is_relative_to(_STANDARD_LIBRARY) or any(root.glob("*.dist-info")))
 
 
 def modules_behind(roots: Iterable[str], package: str) -> list[str]:

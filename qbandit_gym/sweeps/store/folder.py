@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import json
 import os
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,9 +20,8 @@ from qbandit_gym.sweeps.store.pieces import Piece, read_piece, runs_in
 from qbandit_gym.sweeps.store.settings import Cell
 
 FORMAT = {"format": "qbandit-study", "version": 2}
-_LOCK, _SOFT_LOCK, _UNFINISHED = ".lock", ".locked", ".writing"
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
-_NOBODYS_WORK = {_LOCK, _SOFT_LOCK, _UNFINISHED, *_LITTER}
+_LOCK, _UNFINISHED = ".lock", ".writing"
+_NOBODYS_WORK = (_LOCK, _UNFINISHED, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found")
 
 
 class Folder:
@@ -44,7 +44,8 @@ class Folder:
         """Refuse a file, a newer format, or a folder that holds something else."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Give a new or empty folder for the results.")
-        others = sorted({*os.listdir(self.path)} - _NOBODYS_WORK) if self.path.is_dir() else []
+        names = sorted(os.listdir(self.path)) if self.path.is_dir() else []
+        others = [name for name in names if not name.startswith(_NOBODYS_WORK)]
         if others and not self._is_study():
             raise InputError(
                 f"{self.path} holds other files, such as {others[0]}, and no study. "
@@ -83,15 +84,15 @@ class Folder:
 
     def _locked(self) -> contextlib.AbstractContextManager[Any]:
         """The system frees its own lock however the process ends. Some disks have none."""
-        path = self.path / _LOCK
+        probe, path = self.path / f"{_LOCK}-{uuid.uuid4().hex}", self.path / _LOCK
+        lock: filelock.BaseFileLock = filelock.FileLock(path)
         try:
-            try:
-                return filelock.FileLock(path).acquire(blocking=False)
-            except (OSError, NotImplementedError) as error:
-                if isinstance(error, filelock.Timeout):
-                    raise
-                path = self.path / _SOFT_LOCK
-                return filelock.SoftFileLock(path).acquire(blocking=False)
+            filelock.FileLock(probe).acquire(blocking=False).lock.release()
+        except (OSError, NotImplementedError):
+            lock = filelock.SoftFileLock(path := self.path / f"{_LOCK}-held")
+        probe.unlink(missing_ok=True)
+        try:
+            return lock.acquire(blocking=False)
         except filelock.Timeout:
             raise InputError(
                 f"Another sweep is writing to {self.path}. Wait for it, or give another folder. "
