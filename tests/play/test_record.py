@@ -76,10 +76,16 @@ class Tape:
 )
 def test_our_agents(name, agent, options):
     env = make(name, horizon=60, **options)
-    result = assert_records(env, agent, lambda *_: Named(agent)(env))
-    some = simulate(env, agent, 3, record="actions")
-    assert (some.actions == result.actions).all() and some.rewards is some.counts is None
-    np.testing.assert_allclose(some.regret, result.regret, atol=1e-9)
+    assert_records(env, agent, lambda *_: Named(agent)(env))
+
+
+def test_the_compiled_loop_records_kets_and_only_what_is_asked_for():
+    env = make("Rank1Pure", horizon=60)
+    result = simulate(env, "pls", 2, record=EACH_ROUND)
+    expected = replayed(env, int(result.seeds[1]), Named("pls")(env))
+    for name in EACH_ROUND:
+        np.testing.assert_array_equal(getattr(result, name)[1], expected[name], strict=True)
+    assert result.simple_regret is result.counts is None
 
 
 def test_a_subclass_is_judged_by_its_own_best_action():
