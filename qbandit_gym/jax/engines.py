@@ -55,7 +55,7 @@ class FiniteEngine:
         _check_form(action, (), "one arm's number")
         arm = action.astype(jnp.int32)
         is_valid = (arm == action) & (arm >= 0) & (arm < len(solved.table))
-        row = solved.table.at[arm].get(mode="clip", wrap_negative_indices=False)
+        row = solved.table[arm]
         outcome = total(draw >= below for below in pieces(row[1:]))
         return Shot(jnp.where(is_valid, arm, -1), is_valid, outcome, row[0])
 

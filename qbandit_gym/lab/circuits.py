@@ -102,7 +102,8 @@ def _first_exact(
     nearly = []
     for rotation in candidates:
         phases = np.exp(2j * np.pi * np.random.default_rng(0).random(2**rotation.num_qubits))
-        before = Statevector(phases).evolve(rotation.inverse()).data
+        # A copy, since older versions of Qiskit apply a global phase in place.
+        before = Statevector(phases.copy()).evolve(rotation.inverse()).data
         diagonal = Statevector(apply(before)).evolve(rotation).data / phases
         indices = diagonal.real.round().astype(np.int64)
         error = np.abs(diagonal - indices).max()

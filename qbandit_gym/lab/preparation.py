@@ -148,7 +148,8 @@ def _refuse_final_measurements(circuit: QuantumCircuit, qubits: list[int]) -> No
         node = last_on(circuit.qubits[qubit])
         if node is not None and node.name == "measure" and last_on(node.cargs[0]).name == "measure":
             # Qiskit's method would also take out measurements that later gates depend on.
-            method = "" if circuit.has_control_flow_op() else " (remove_final_measurements does)"
+            branches = any(step.is_control_flow() for step in circuit.data)
+            method = "" if branches else " (remove_final_measurements does)"
             raise InputError(
                 f"The circuit ends by measuring qubit {qubit}, which would destroy the state "
                 f"before an observable is measured. Leave that out{method}, before any transpiling."
