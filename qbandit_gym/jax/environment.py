@@ -97,6 +97,9 @@ class Environment:
         if isinstance(task.source, Trajectory):
             self._path = rows_of(task.source.states, problem.rank, complex_dtype)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Environment, (self.task, self._shows_arms, self._dtype)
+
     def action_space(self, params: Params | None = None) -> Any:
         return space_like(self.problem.action_space)
 

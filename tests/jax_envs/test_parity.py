@@ -1,5 +1,7 @@
 """The JAX environments against the Gymnasium ones, and against closed forms."""
 
+import pickle
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -199,8 +201,8 @@ def test_a_trajectory_is_spread_over_the_horizon():
         np.testing.assert_allclose(gaps, np.tile(expected, 2), atol=1e-6)
 
 
-def test_spaces():
-    env, params = qjax.make("Rank1Pure")
+def test_spaces_of_an_environment_that_was_pickled():
+    env, params = pickle.loads(pickle.dumps(qjax.make("Rank1Pure")))
     actions, seen = env.action_space(params), env.observation_space(params)
     assert actions.contains(actions.sample(KEY)) and not actions.contains(jnp.full(4, 2.0))
     assert seen.shape == make("Rank1Pure").observation_space.shape
