@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from qbandit_gym import lab, theory
     from qbandit_gym.envs.sb3 import make_sb3_vec
     from qbandit_gym.experiments.comparison import compare
+    from qbandit_gym.experiments.identification import identify
     from qbandit_gym.experiments.simulation import simulate
     from qbandit_gym.experiments.worst_case import worst_case
     from qbandit_gym.play.batch_agent import BatchAgent
@@ -28,6 +29,7 @@ __all__ = [
     "Policy",
     "bloch_state",
     "compare",
+    "identify",
     "lab",
     "load",
     "make_problem",
@@ -45,6 +47,7 @@ _HOMES = {
     "Policy": "rl.policy",
     "bloch_state": "quantum.states",
     "compare": "experiments.comparison",
+    "identify": "experiments.identification",
     "load": "sweeps",
     "make_problem": "tasks.options",
     "make_sb3_vec": "envs.sb3",

@@ -5,6 +5,9 @@ from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_agents.base.ties import Ties, new_ties
 from qbandit_agents.bayes_index import BayesIndex
 from qbandit_agents.dither import Dither
+from qbandit_agents.identification.lucb import LUCB
+from qbandit_agents.identification.successive_elimination import SuccessiveElimination
+from qbandit_agents.identification.top_two import TopTwo
 from qbandit_agents.linear.linear_thompson import LinearThompson
 from qbandit_agents.linear.linucb import LinUCB
 from qbandit_agents.linear.linucb_vn import LinUCBVN
@@ -25,6 +28,7 @@ from qbandit_gym.problems.outcomes import Outcomes
 
 __all__ = [
     "KLUCB",
+    "LUCB",
     "MOSS",
     "PLS",
     "UCB",
@@ -42,8 +46,10 @@ __all__ = [
     "Posterior",
     "Random",
     "SlidingWindowUCB",
+    "SuccessiveElimination",
     "Thompson",
     "Ties",
+    "TopTwo",
     "compiled",
     "exponential",
     "integer",

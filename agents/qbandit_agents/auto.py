@@ -5,7 +5,10 @@ from typing import Any
 
 from qbandit_agents.base import Agent
 from qbandit_agents.bayes_index import BayesIndex
+from qbandit_agents.identification.top_two import TopTwo
 from qbandit_agents.linear.pls import PLS
+from qbandit_agents.per_arm.discounted_thompson import DiscountedThompson
+from qbandit_agents.per_arm.thompson import Thompson
 from qbandit_agents.posterior import Posterior, StateEstimate
 from qbandit_gym.checks import InputError
 from qbandit_gym.problems.arms import FiniteArms
@@ -16,6 +19,10 @@ LONG_HORIZON = 10_000
 
 
 def _best_agent(problem: Problem) -> Agent:
+    if problem.goal == "identify":
+        return TopTwo(problem)
+    if problem.arms.n_arms and BayesIndex.objection(problem):  # a lab's long Pauli strings
+        return (DiscountedThompson if problem.change_rate else Thompson)(problem)
     can_sample = Posterior.objection(problem) is None
     if not isinstance(problem.arms, FiniteArms):
         if can_sample:

@@ -39,6 +39,10 @@ if TYPE_CHECKING:
     metavar="A,B",
     help="More scores: simple_regret, for the table; counts, for --out.",
 )
+@click.option("--identify", is_flag=True, help="Count the shots to be sure of the best arm.")
+@click.option("--confidence", type=float, help="For --identify. [default: 0.95]")
+@click.option("--tolerance", type=float, help="For --identify: how far below the best will do.")
+@click.option("--shared", is_flag=True, default=None, help="For --identify: share Pauli shots.")
 @click.option("--workers", type=int, metavar="N", help="Cores to use. [default: all]")
 @click.option("--plot", type=click.Path(path_type=Path), help="Save the regret plot to this file.")
 @click.option(
@@ -58,8 +62,10 @@ def run(
     workers: int | None,
     plot: Path | None,
     out: Path | None,
+    identify: bool,
+    **aim: Any,
 ) -> int:
-    """Compare agents on the environment ENV, and print their regret."""
+    """Compare agents on the environment ENV, and print their regret or their shots."""
     from qbandit_gym.experiments.comparison import compare
     from qbandit_gym.play.scores import METRICS, checked_record
     from qbandit_gym.tasks.options import make_task
@@ -77,6 +83,13 @@ def run(
     names, count = read_agents(agents), read_count("--runs", runs)
     names = None if names == ["all"] else names
     scores = checked_record(read_agents(record), task)
+    aim = {name: value for name, value in aim.items() if value is not None}
+    if identify:
+        if plot or out or record:
+            raise InputError("--identify prints a table. Leave out --plot, --out and --record.")
+        return _identify(task, names, runs=count, seed=seed, workers=workers, **aim)
+    if aim:
+        raise InputError(f"--{next(iter(aim))} is for finding the best arm. Add --identify.")
     if out is None:
         if unseen := [name for name in scores if name not in METRICS]:
             raise InputError(f"The table cannot show {unseen[0]}. Add --out DIR to keep it.")
@@ -87,6 +100,15 @@ def run(
         _show(comparison, [account.folder / "regret.png", plot])
     click.echo(account.headline())
     return exit_status(account)
+
+
+def _identify(task: "Task", names: list[str] | None, **settings: Any) -> int:
+    from qbandit_gym.experiments.comparison import labelled
+    from qbandit_gym.experiments.identification import identify, shots_table
+
+    agents = labelled(names, [task]).values()
+    click.echo(shots_table(identify(task, agent, progress=None, **settings) for agent in agents))
+    return 0
 
 
 def _compare_into(

@@ -11,6 +11,7 @@ from qbandit_gym._compiled import kernel
 from qbandit_gym.checks import InputError, whole_number
 from qbandit_gym.problems.arms import Arms
 from qbandit_gym.problems.outcomes import Outcomes
+from qbandit_gym.problems.shared_shots import checked_bits
 from qbandit_gym.quantum.convert import to_numpy
 
 MAX_EMPTY_JOBS = 100
@@ -22,11 +23,13 @@ class Observable:
 
     Attributes:
         first_round: How many shots a `Driver`'s run had before this job.
+        setting: If shots are shared, the letter to measure on each qubit, with qubit 0 rightmost.
     """
 
     arms: Arms
     action: Any
     first_round: int = 0
+    setting: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "action", self.arms.check_action(self.action))
@@ -55,6 +58,7 @@ class Observable:
 
 
 # measure(observable, shots) returns each shot's reward in order, or {reward: how many}.
+# For an observable with a setting it returns {bit string: count}.
 Backend = Callable[[Observable, int], Any]
 
 
@@ -83,12 +87,24 @@ def take_shots(
     backend: Backend, arms: Arms, action: Any, shots: int, first_round: int = 0
 ) -> Shots:
     """Run a job. It may give any number of shots; if none, as a dim source may, it is repeated."""
-    for _ in range(MAX_EMPTY_JOBS):
-        taken = _read(
-            backend(Observable(arms, action, first_round), shots), Observable(arms, action)
-        )
-        if taken.totals.any():
-            return taken
+    for _ in _attempts():
+        result = backend(Observable(arms, action, first_round), shots)
+        if (taken := _read(result, Observable(arms, action))).totals.any():
+            break
+    return taken
+
+
+def take_bits(backend: Backend, observable: Observable, shots: int) -> dict[str, int]:
+    """The same for an observable with a setting."""
+    for _ in _attempts():
+        bits = checked_bits(backend(observable, shots), len(observable.setting or ""))
+        if any(bits.values()):
+            break
+    return bits
+
+
+def _attempts() -> Iterator[int]:
+    yield from range(MAX_EMPTY_JOBS)
     raise InputError(
         f"The back end returned no shots {MAX_EMPTY_JOBS} times in a row. Check the source and "
         "the detectors; earlier shots are kept."

@@ -32,7 +32,7 @@ def readout_of(observable: Observable, n_qubits: int, basic_gates: bool = True) 
     """Return the cheapest exact readout found. Without `basic_gates` it may hold a `unitary`."""
     arms, action = observable.arms, observable.action
     if isinstance(arms, PauliArms):
-        return _pauli_readout(arms.label(action), QuantumCircuit(n_qubits))
+        return _pauli_readout(observable.setting or arms.label(action), QuantumCircuit(n_qubits))
     if isinstance(arms, FiniteArms) and not arms.are_projectors:
         # With outcomes' indices as its eigenvalues, it has the same structure and no close ones.
         vectors = arms.spectra.eigenvectors[action]

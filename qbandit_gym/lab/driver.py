@@ -4,10 +4,21 @@ import math
 import os
 from typing import Any
 
-from qbandit_gym.checks import InputError, whole_number
-from qbandit_gym.lab.backend import Backend, checked_backend, checked_job_sizes, take_shots
-from qbandit_gym.lab.record import Job, Record, rounds_played
+from qbandit_gym.checks import InputError, true_or_false, whole_number
+from qbandit_gym.lab.backend import (
+    Backend,
+    Observable,
+    checked_backend,
+    checked_job_sizes,
+    take_bits,
+    take_shots,
+)
+from qbandit_gym.lab.record import AnyJob, Job, Record, SharedJob, rounds_played
 from qbandit_gym.lab.reference import Reference
+from qbandit_gym.lab.verdict import Verdict, moved_arm, verdict_on
+from qbandit_gym.problems.confidence import longest_batch
+from qbandit_gym.problems.problem import require_fixed_means
+from qbandit_gym.problems.shared_shots import new_planner
 
 
 class Driver:
@@ -20,9 +31,12 @@ class Driver:
         reference_state: The state that the source is known to emit. Only `regret` uses it.
         folder: Where the agent and the jobs are saved after each job. If it already holds a run,
             `agent` is loaded from it and the run goes on.
+        shared: Whether one shot serves many Pauli strings. The back end then measures
+            `observable.setting`, and returns {bit string: count}.
 
     Attributes:
         jobs: Every finished job, in order.
+        verdict: What the last `run` found, if it was given a confidence.
     """
 
     def __init__(
@@ -34,6 +48,7 @@ class Driver:
         max_shots: int | None = None,
         reference_state: Any = None,
         folder: str | os.PathLike[str] | None = None,
+        shared: bool = False,
     ) -> None:
         if isinstance(agent, type) or not hasattr(agent, "ask"):
             raise InputError(
@@ -42,10 +57,15 @@ class Driver:
             )
         self.agent, self.backend = agent, checked_backend(backend)
         self.min_shots, self.max_shots = checked_job_sizes(min_shots, max_shots)
+        self.shared = true_or_false("shared", shared)
+        self.verdict: Verdict | None = None
+        if self.shared:
+            new_planner(agent.problem.arms)
+            require_fixed_means(agent.problem)
         has_reference = reference_state is not None
         self._reference = Reference(agent.problem, reference_state) if has_reference else None
         self._record = None if folder is None else Record(folder)
-        self.jobs: list[Job] = self._record.resume(agent) if self._record else []
+        self.jobs: list[AnyJob] = self._record.resume(agent) if self._record else []
 
     @property
     def shots(self) -> int:
@@ -62,18 +82,34 @@ class Driver:
             return None
         return math.fsum(job.shots * self._reference.gap(job.action) for job in self.jobs)
 
-    def run(self, max_jobs: int | None = None) -> "Driver":
+    def run(
+        self, max_jobs: int | None = None, *, confidence: float | None = None, tolerance: float = 0
+    ) -> "Driver":
         """Play to the horizon, or for `max_jobs` more jobs, and return the driver.
+
+        With a `confidence`, stop once the agent is sure of an arm within `tolerance` of the best,
+        or the data show that the state has moved, and print the `verdict`.
 
         An error from the back end passes through. Earlier shots are kept, and calling `run` again
         repeats the job that failed.
         """
         more = math.inf if max_jobs is None else whole_number("max_jobs", max_jobs, 0)
-        goal = len(self.jobs) + more
+        if confidence is None and tolerance:
+            raise InputError("tolerance= is for stopping when sure. Pass confidence=0.95 with it.")
+        aim = () if confidence is None else (confidence, tolerance)
+        if aim:
+            self.agent.is_sure(*aim)  # refuses what cannot be certified
+            self.agent.aim_for(confidence)
+        goal, self.verdict = len(self.jobs) + more, None
         self._write()
-        while self.agent.rounds_left and len(self.jobs) < goal:
-            self._run_job()
+        while not (aim and self._is_decided(*aim)):
+            if not self.agent.rounds_left or len(self.jobs) >= goal:
+                break
+            self._run_job(aim)
             self._write()
+        if aim:
+            self.verdict = verdict_on(self.agent, self.jobs, *aim)
+            print(self.verdict)
         return self
 
     def __repr__(self) -> str:
@@ -83,13 +119,27 @@ class Driver:
             f"total reward {self.total_reward:.6g}{regret}>"
         )
 
-    def _run_job(self) -> None:
-        agent, arms = self.agent, self.agent.problem.arms
+    def _is_decided(self, confidence: float, tolerance: float) -> bool:
+        if self.agent.is_sure(confidence, tolerance):
+            return True
+        is_due = len(self.jobs).bit_count() == 1  # the test reads all jobs
+        return is_due and moved_arm(self.agent.problem.arms, self.jobs) is not None
+
+    def _run_job(self, aim: tuple[float, ...]) -> None:
+        agent, arms, played = self.agent, self.agent.problem.arms, rounds_played(self.agent)
         action, shots = agent.ask(self.min_shots, self.max_shots)
-        totals = take_shots(self.backend, arms, action, shots, rounds_played(agent)).totals
-        counts = {r: n for r, n in zip(arms.outcomes(action).tolist(), totals.tolist()) if n}
-        job = Job(arms.check_action(action), counts, rounds_played(agent))
-        agent.tell(action, counts=counts)
+        if aim:
+            shots = min(shots, max(longest_batch(played), self.min_shots))
+        job: AnyJob
+        if self.shared:
+            setting = agent.setting_for(action, *aim)
+            bits = take_bits(self.backend, Observable(arms, action, played, setting), shots)
+            job = SharedJob.of(arms, action, played, setting, bits)
+        else:
+            totals = take_shots(self.backend, arms, action, shots, played).totals
+            counts = {r: n for r, n in zip(arms.outcomes(action).tolist(), totals.tolist()) if n}
+            job = Job(arms.check_action(action), counts, played)
+        job.tell(agent)
         self.jobs.append(job)
 
     def _write(self) -> None:

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from qbandit_gym.checks import InputError, whole_number
 from qbandit_gym.lab.backend import outcome_of_reward
+from qbandit_gym.problems.shared_shots import checked_bits, read_strings
 
 _REMEDY = "Put the whole file back, or load the agent with Agent.load and go on in a new folder."
 
@@ -28,6 +29,42 @@ class Job(NamedTuple):
     def shots(self) -> int:
         return sum(self.counts.values())
 
+    def readings(self, arms: Any) -> dict[int, dict[float, int]]:
+        """Return the counts of each finite arm that the job measured."""
+        return {self.action: self.counts}
+
+    def tell(self, agent: Any) -> None:
+        agent.tell(self.action, counts=self.counts)
+
+
+class SharedJob(NamedTuple):
+    """A job that read every qubit. `counts` are those of the arm that was asked for."""
+
+    action: int
+    counts: dict[float, int]
+    first_round: int
+    setting: str
+    bits: dict[str, int]
+
+    @classmethod
+    def of(cls, arms: Any, action: int, first_round: int, setting: str, bits: Any) -> "SharedJob":
+        job = cls(action, {}, first_round, setting, checked_bits(bits, len(setting)))
+        return job._replace(counts=job.readings(arms)[action])
+
+    @property
+    def shots(self) -> int:
+        return sum(self.bits.values())
+
+    def readings(self, arms: Any) -> dict[int, dict[float, int]]:
+        read, counts = (part.tolist() for part in read_strings(arms, self.setting, self.bits))
+        return {arm: {-1.0: minus, 1.0: plus} for arm, (minus, plus) in zip(read, counts)}
+
+    def tell(self, agent: Any) -> None:
+        agent.tell(self.setting, bits=self.bits)
+
+
+AnyJob = Job | SharedJob
+
 
 class Record:
     """A folder with `agent.npz`, `jobs.jsonl` and `told.txt`.
@@ -44,7 +81,7 @@ class Record:
         self._newline = b""  # owed to a last line that an editor left without one
         self._told: int | None = None  # as this object last wrote it
 
-    def resume(self, agent: Any) -> list[Job]:
+    def resume(self, agent: Any) -> list[AnyJob]:
         """Bring `agent` up to date with the folder, and return the jobs recorded there."""
         if self._folder.is_file():
             raise InputError(f"{self._folder} is a file. The record needs a folder.")
@@ -72,10 +109,10 @@ class Record:
         agent.load(self._agent_path)
         for job in missed:
             agent.ask()  # so that its random numbers are where they were
-            agent.tell(job.action, counts=job.counts)
+            job.tell(agent)
         return jobs
 
-    def catch_up(self, jobs: list[Job], agent: Any) -> None:
+    def catch_up(self, jobs: list[AnyJob], agent: Any) -> None:
         """Append those of `jobs` that are not on disk yet, then save the agent."""
         if rounds_played(agent) < min(_end_of(jobs), agent.problem.horizon):
             raise InputError(
@@ -113,7 +150,7 @@ class Record:
         draft.replace(self._told_path)
         self._told = told
 
-    def _check_whole(self, jobs: list[Job], saved: Any) -> None:
+    def _check_whole(self, jobs: list[AnyJob], saved: Any) -> None:
         unlisted = max(rounds_played(saved), _end_of(jobs)) - self._shots
         if not unlisted:
             return
@@ -134,9 +171,9 @@ class Record:
                 f"run took {self._shots + unlisted - int(told):,}. {_REMEDY}"
             )
 
-    def _read_jobs(self, arms: Any) -> list[Job]:
+    def _read_jobs(self, arms: Any) -> list[AnyJob]:
         text = self._jobs_path.read_bytes() if self._jobs_path.exists() else b""
-        jobs: list[Job] = []
+        jobs: list[AnyJob] = []
         for number, line in enumerate(text.splitlines(keepends=True), start=1):
             has_end = line.endswith((b"\n", b"\r"))
             try:
@@ -160,11 +197,11 @@ def _write_through(file: BinaryIO, data: bytes) -> None:
     os.fsync(file.fileno())
 
 
-def _end_of(jobs: list[Job]) -> int:
+def _end_of(jobs: list[AnyJob]) -> int:
     return jobs[-1].first_round + jobs[-1].shots if jobs else 0
 
 
-def _job_of(entry: Any, arms: Any, earliest: int) -> Job:
+def _job_of(entry: Any, arms: Any, earliest: int) -> AnyJob:
     action, counts = arms.check_action(entry["action"]), {}
     for reward, count in zip(entry["rewards"], entry["counts"], strict=True):
         if outcome_of_reward(arms.outcome_table, action, float(reward)) < 0:
@@ -176,16 +213,20 @@ def _job_of(entry: Any, arms: Any, earliest: int) -> Job:
             f"it begins at round {first_round:,}, but the job above ends at {earliest:,}: "
             "a line is doubled or out of order"
         )
+    if "setting" in entry:
+        return SharedJob.of(arms, action, first_round, entry["setting"], entry["bits"])
     return Job(action, counts, first_round)
 
 
-def _line_of(job: Job) -> str:
+def _line_of(job: AnyJob) -> str:
     entry = {
         "first_round": job.first_round,
         "action": job.action if isinstance(job.action, int) else job.action.tolist(),
         "rewards": list(job.counts),
         "counts": list(job.counts.values()),
     }
+    if isinstance(job, SharedJob):
+        entry |= {"setting": job.setting, "bits": job.bits}
     return json.dumps(entry) + "\n"
 
 

@@ -49,18 +49,25 @@ class QiskitBackend:
         self._seeds = None if seed is None else np.random.default_rng(seed)
         self._kept: dict[Any, tuple[Any, Callable[[np.ndarray], np.ndarray]]] = {}
 
-    def __call__(self, observable: Observable, shots: int) -> np.ndarray:
-        """Return the reward of each shot, in order."""
+    def __call__(self, observable: Observable, shots: int) -> np.ndarray | dict[str, int]:
+        """Return the reward of each shot in order, or for a setting {bit string: count}."""
         shots = whole_number("shots", shots, 1)
         circuit, rewards = self._job_for(observable)
         result = self._next_sampler(observable.first_round).run([circuit], shots=shots).result()[0]
-        bits = result.data[circuit.cregs[-1].name].to_bool_array(order="little")
+        readings = result.data[circuit.cregs[-1].name]
+        if observable.setting:
+            return readings.get_counts()
+        bits = readings.to_bool_array(order="little")
+        if (
+            bits.shape[1] > 62
+        ):  # no integer holds them, and of a Pauli string only the parity counts
+            bits = bits.sum(axis=1, keepdims=True) % 2
         return rewards(bits @ (1 << np.arange(bits.shape[1])))
 
     def _job_for(self, observable: Observable) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
         if not isinstance(observable.arms, FiniteArms):
             return self._build(observable)
-        key = (observable.arms, observable.action)
+        key = (observable.arms, observable.setting or observable.action)
         job = self._kept.pop(key) if key in self._kept else self._build(observable)
         self._kept[key] = job
         if len(self._kept) > _MAX_KEPT_CIRCUITS:

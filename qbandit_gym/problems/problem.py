@@ -24,6 +24,7 @@ class Problem:
         readout_error: The chances that the lower and the upper outcome are misread.
         drift: The fidelity that a pure state loses in a round, by a random unitary walk.
         jumps: The chance in each round that the state is drawn afresh.
+        goal: "regret", or "identify" to find the best arm in few shots. Rewards are the same.
     """
 
     arms: Arms
@@ -33,6 +34,7 @@ class Problem:
     readout_error: tuple[float, float] = (0.0, 0.0)
     drift: float = 0.0
     jumps: float = 0.0
+    goal: str = "regret"
 
     @property
     def dim(self) -> int:
@@ -101,6 +103,20 @@ def checked_noise(arms: Arms, depolarizing: Any, readout_error: Any) -> dict[str
         "depolarizing": real_number("depolarizing", depolarizing, 0, 1),
         "readout_error": errors,
     }
+
+
+def require_fixed_means(problem: Problem) -> None:
+    """Refuse a problem in which no arm can be certified."""
+    if not problem.arms.n_arms:
+        raise InputError(
+            "Intervals and certificates need a finite list of arms, and Rank1 has infinitely many. "
+            "List some with a Projectors id, or use estimate() for the state and its error bar."
+        )
+    if problem.change_rate:
+        raise InputError(
+            "The problem declares that its state moves, so an arm has no one mean to be sure of. "
+            "Leave out drift= and jumps= if the state is still for as long as you measure."
+        )
 
 
 def problem_of(subject: Any) -> Problem:

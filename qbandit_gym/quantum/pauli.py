@@ -19,7 +19,9 @@ _DIGITS = str.maketrans(LETTERS, "0123")
 _INDEXED = re.compile(r"([IXYZ])[_(]?(\d+)\)?[*@]?", re.IGNORECASE)  # X0, X_0 or X(0)
 
 
-def parse_label(label: Any, name: str, dim: int | None = None) -> tuple[int, int, int]:
+def parse_label(
+    label: Any, name: str, dim: int | None = None, limit: int = MAX_QUBITS
+) -> tuple[int, int, int]:
     """Return the sign, the code and the number of qubits of a label or a Qiskit `Pauli`.
 
     Indexed letters need `dim`, and count from the left.
@@ -49,8 +51,8 @@ def parse_label(label: Any, name: str, dim: int | None = None) -> tuple[int, int
             f"{name} is {text!r}, not a Pauli label. Use the letters I, X, Y and Z, "
             "after a sign if you like. A sum is a dict, such as {'ZZ': 1, 'XI': 0.5}."
         )
-    if len(letters) > MAX_QUBITS:
-        raise InputError(f"{name} acts on {len(letters)} qubits, past the limit of {MAX_QUBITS}.")
+    if len(letters) > limit:
+        raise InputError(f"{name} acts on {len(letters)} qubits, past the limit of {limit}.")
     return -1 if text[:1] == "-" else 1, int(letters.upper().translate(_DIGITS), 4), len(letters)
 
 

@@ -16,10 +16,10 @@ from qbandit_gym.checks import (
     whole_number,
 )
 from qbandit_gym.problems.arms import Arms
-from qbandit_gym.problems.arms.pauli import MAX_ARMS
+from qbandit_gym.problems.arms.pauli import MAX_ARMS, MAX_LAB_QUBITS
 from qbandit_gym.problems.kinds import KINDS, arms_class, listing_options
 from qbandit_gym.problems.observations import OBSERVATIONS
-from qbandit_gym.problems.problem import Problem, checked_noise
+from qbandit_gym.problems.problem import Problem, checked_noise, require_fixed_means
 from qbandit_gym.quantum.convert import MAX_KET_DIM, MAX_MATRIX_DIM, as_list
 from qbandit_gym.quantum.states import as_state
 from qbandit_gym.seeds import seed_array
@@ -34,7 +34,6 @@ MAX_TRAJECTORY = 2**23  # times the longest horizon, it fits 63 bits
 def make_task(env: Any, /, **options: Any) -> Task:
     """Return the task of a made environment, of an id with its options, or of a task."""
     if isinstance(env, str):
-        options = {k: v for k, v in options.items() if k not in ("render_mode", "per_arm_info")}
         return _build_task(find_id(env), options)
     if options:
         raise InputError(
@@ -50,11 +49,17 @@ def make_problem(env_id: str, **options: Any) -> Problem:
     >>> make_problem("PauliPure").arms.labels
     ['X', 'Y', 'Z']
     """
+    holds_states = options.keys() & {"state", "draw_from", "trajectory"}
+    if isinstance(env_id, str) and options.get("paulis") is not None and not holds_states:
+        row = find_id(env_id)  # a lab's strings may be longer than any that can be simulated
+        return _build_task(row, options, None if row.theorem else 2**MAX_LAB_QUBITS).problem
     return make_task(env_id, **options).problem
 
 
-def _build_task(row: Id, options: Mapping[str, Any]) -> Task:
+def _build_task(row: Id, options: Mapping[str, Any], max_dim: int | None = None) -> Task:
     kind, as_kets = arms_class(row.kind), row.is_pure
+    max_dim = max_dim or (MAX_KET_DIM if as_kets else MAX_MATRIX_DIM)
+    options = {k: v for k, v in options.items() if k not in ("render_mode", "per_arm_info")}
     _check_option_names(row, options)
     options = {key: value for key, value in options.items() if value is not None}
     horizon = whole_number("horizon", options.get("horizon", 1000), 1, MAX_HORIZON)
@@ -62,18 +67,23 @@ def _build_task(row: Id, options: Mapping[str, Any]) -> Task:
 
     rates = _checked_rates(options)
 
-    dim = _stated_dim(options, as_kets)
+    dim = _stated_dim(options, max_dim)
     arms = _given_arms(kind, options, dim)
     dim = arms.dim if arms else dim
     states = _given_states(options, dim)
     dim = len(next(iter(states.values()))[0]) if states else dim or 2
-    _check_dim(dim, as_kets)
+    _check_dim(dim, max_dim)
     rank = 1 if as_kets else whole_number("rank", options.get("rank", dim), 1, dim)
     arms = arms or _default_arms(kind, options, dim)
     noise = checked_noise(arms, options.get("depolarizing", 0), options.get("readout_error", 0))
-    actual = Problem(arms, horizon, rank, **noise, drift=rates["drift"], jumps=rates["jumps"])
+    goal = one_of("goal", options.get("goal", "regret"), ("regret", "identify"))
+    actual = Problem(
+        arms, horizon, rank, **noise, drift=rates["drift"], jumps=rates["jumps"], goal=goal
+    )
     is_declared = true_or_false("declare", options.get("declare", True))
-    problem = actual if is_declared else Problem(arms, horizon, rank)
+    problem = actual if is_declared else Problem(arms, horizon, rank, goal=goal)
+    if goal == "identify":
+        require_fixed_means(problem)
 
     state_class = StateClass(dim, rank, as_kets)
     sources = {name: _source(name, options, each, state_class) for name, each in states.items()}
@@ -85,7 +95,7 @@ def _build_task(row: Id, options: Mapping[str, Any]) -> Task:
 
 
 def _check_option_names(row: Id, options: Mapping[str, Any]) -> None:
-    name, known = row.name, ["horizon", "n_qubits", "dim", "arm_seed", "observation"]
+    name, known = row.name, ["horizon", "n_qubits", "dim", "arm_seed", "observation", "goal"]
     if listing := KINDS[row.kind].option:
         known += [listing, "n_arms"]
     general = ["state", "draw_from", "depolarizing", "readout_error"]
@@ -101,10 +111,10 @@ def _check_option_names(row: Id, options: Mapping[str, Any]) -> None:
     known_options(name, options, known)
 
 
-def _stated_dim(options: Mapping[str, Any], as_kets: bool) -> int | None:
+def _stated_dim(options: Mapping[str, Any], max_dim: int) -> int | None:
     dim = whole_number("dim", options["dim"], 2) if "dim" in options else None
     if "n_qubits" in options:
-        limit = (MAX_KET_DIM if as_kets else MAX_MATRIX_DIM).bit_length() - 1
+        limit = max_dim.bit_length() - 1
         implied = 2 ** whole_number("n_qubits", options["n_qubits"], 1, limit)
         if dim not in (None, implied):
             raise InputError(
@@ -113,15 +123,16 @@ def _stated_dim(options: Mapping[str, Any], as_kets: bool) -> int | None:
             )
         dim = implied
     if dim:
-        _check_dim(dim, as_kets)
+        _check_dim(dim, max_dim)
     return dim
 
 
-def _check_dim(dim: int, as_kets: bool) -> None:
-    if dim > (MAX_KET_DIM if as_kets else MAX_MATRIX_DIM):
+def _check_dim(dim: int, max_dim: int) -> None:
+    if dim > max_dim:
         raise InputError(
             f"Dimension {dim:,} is past the limit of {MAX_MATRIX_DIM:,} for the Mixed ids and "
-            f"{MAX_KET_DIM:,} for the Pure ids. Use a smaller system."
+            f"{MAX_KET_DIM:,} for the Pure ids. Use a smaller system. For a lab, make_problem "
+            f"takes listed Pauli strings of up to {MAX_LAB_QUBITS} qubits."
         )
 
 

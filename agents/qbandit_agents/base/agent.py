@@ -1,11 +1,9 @@
 """The base class, which turns one algorithm into every interface that users call."""
 
 import inspect
-import math
 import os
-import reprlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from types import MethodType
 from typing import Any, ClassVar, Self
 
@@ -13,15 +11,17 @@ import numpy as np
 
 from qbandit_agents.base.checked import checked
 from qbandit_agents.base.predict import Episodes
+from qbandit_agents.base.rewards import as_reward, reward_totals
 from qbandit_agents.base.turns import LEDGER_FULL, Run
 from qbandit_gym import registry
 from qbandit_gym._compiled import bytes_in, is_ours
 from qbandit_gym.checks import CannotPlay, InputError, NoEstimate, require_memory, whole_number
+from qbandit_gym.problems import confidence as bounds
 from qbandit_gym.problems.algorithm import Algorithm
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import FLOAT32
 from qbandit_gym.problems.problem import Problem, problem_of
-from qbandit_gym.quantum.convert import to_numpy
+from qbandit_gym.problems.shared_shots import planned_setting, read_strings
 from qbandit_gym.seeds import seed_array
 
 
@@ -130,15 +130,28 @@ class Agent(ABC):
         return action, min(max(shots, least), most, self.rounds_left)
 
     def tell(
-        self, action: Any, rewards: Any = None, *, counts: Mapping[float, int] | None = None
+        self,
+        action: Any,
+        rewards: Any = None,
+        *,
+        counts: Mapping[float, int] | None = None,
+        bits: Mapping[str, int] | None = None,
     ) -> None:
         """Learn from any number of shots of any action: their `rewards`, or `counts` of each.
 
-        If any of it is refused, nothing is learned.
+        With `bits`, {bit string: count}, the action is a setting such as "XZY", and every Pauli
+        string that it reads learns. If any of it is refused, nothing is learned.
         """
+        if bits is not None:
+            if rewards is not None or counts is not None:
+                raise InputError("bits= holds all that the shots gave. Pass no rewards or counts.")
+            self._played += self._started().absorb_shared(
+                *read_strings(self.problem.arms, action, bits)
+            )
+            return
         action = self.problem.arms.check_action(action)
         self._check_told(action)
-        totals = _totals(rewards, counts)
+        totals = reward_totals(rewards, counts)
         outcomes = [self._absorb(action, reward, 0) for reward, _ in totals]
         for _, (reward, count) in sorted(zip(outcomes, totals)):
             self._absorb(action, reward, count)
@@ -155,6 +168,38 @@ class Agent(ABC):
                 f"{type(self).__name__} keeps no estimate of the best action. Use Auto for one."
             )
         return self.problem.arms.check_action(self._started().recommend())
+
+    def intervals(self, confidence: float = 0.95) -> np.ndarray:
+        """Return the least and the greatest that each arm's mean may be: (arms, 2).
+
+        With chance `confidence` they hold for all arms and all times at once, in any still state.
+        """
+        return bounds.intervals_of(
+            bounds.evidence_of(self.problem, self._ledger.counts), confidence
+        )
+
+    def is_sure(self, confidence: float = 0.95, tolerance: float = 0.0) -> bool:
+        """Tell whether `best_action()` is certified to be within `tolerance` of the best arm.
+
+        However often it is asked, it is ever wrongly true with chance at most 1 - `confidence`.
+        """
+        return bounds.certifies(self._certificate(confidence, tolerance), self.best_action())
+
+    def aim_for(self, confidence: float) -> None:
+        """Have an agent that identifies spend this run's shots for `is_sure(confidence)`."""
+        confidence = bounds.checked_confidence(confidence)
+        if hasattr(self._started().playing.state, "aim"):
+            self._started().aim(confidence)
+
+    def open_arms(self, confidence: float = 0.95, tolerance: float = 0.0) -> list[int]:
+        """Return the rivals that keep `is_sure` false, most hopeful first."""
+        certificate = self._certificate(confidence, tolerance)
+        return bounds.open_rivals(certificate, self.best_action()).tolist()
+
+    def setting_for(self, action: Any, confidence: float = 0.95, tolerance: float = 0.0) -> str:
+        """Return a Pauli string's letters, with those that serve the open arms on idle qubits."""
+        arms, certificate = self.problem.arms, self._certificate(confidence, tolerance)
+        return planned_setting(arms, certificate, self.best_action(), arms.check_action(action))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the agent, its problem and any unfinished batch to one file, named as given."""
@@ -257,6 +302,10 @@ class Agent(ABC):
         """The run's `ArmLedger` or `KetLedger`: `counts[i]` are the outcomes of `actions[i]`."""
         return self._started().ledger
 
+    def _certificate(self, confidence: float, tolerance: float) -> bounds.Certificate:
+        evidence = bounds.evidence_of(self.problem, self._ledger.counts)
+        return bounds.new_certificate(evidence, confidence, tolerance)
+
     def _algorithm(self) -> "Agent":
         """Return the agent whose state this one plays."""
         return self
@@ -289,7 +338,7 @@ class Agent(ABC):
     def _absorb(self, action: Any, reward: Any, count: int) -> int:
         """Learn `count` shots with one reward, and return the index of that outcome."""
         learners = self._learners or self._started()
-        value = reward if type(reward) is float else _as_reward(reward)
+        value = reward if type(reward) is float else as_reward(reward)
         outcome = learners.absorb_reward(
             learners.playing, learners.ledger.book, action, value, count
         )
@@ -320,33 +369,3 @@ def _class_named(name: str, path: object) -> type[Agent]:
             "Call load(path) on its class, or install the package that has it."
         )
     return found
-
-
-def _as_reward(value: Any) -> float:
-    if isinstance(value, float | int):
-        return float(value)
-    if isinstance(value, str | bytes):
-        raise InputError(
-            f"The reward {value!r} is text, and could be a bit string or a number. Pass the "
-            "number that the observable gave: for Pauli Z, bit 0 is 1 and bit 1 is -1."
-        )
-    array = to_numpy(value)
-    return float(array.item()) if array.size == 1 and array.dtype.kind in "fiub" else math.nan
-
-
-def _totals(rewards: Any, counts: Any) -> list[tuple[Any, int]]:
-    if (rewards is None) == (counts is None):
-        raise InputError("Pass either the rewards or counts={reward: how many}, and not both.")
-    if isinstance(rewards, Mapping):
-        counts = rewards
-    if counts is None:
-        try:
-            array = to_numpy(list(rewards) if isinstance(rewards, Iterator) else rewards)
-        except ValueError:  # rows of unequal length
-            array = np.asarray(None)
-        if array.dtype.kind not in "fiub":
-            raise InputError(f"Rewards must be real numbers, not {reprlib.repr(rewards)}.")
-        return list(zip(*(part.tolist() for part in np.unique(array, return_counts=True))))
-    if not hasattr(counts, "items"):  # a mapping, or a Series from value_counts()
-        raise InputError("counts must map each reward to how often it came, as in {1: 97, 0: 3}.")
-    return [(key, whole_number(f"counts[{key!r}]", n, 0, 2**53)) for key, n in counts.items()]

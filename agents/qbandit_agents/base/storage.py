@@ -34,6 +34,7 @@ _HEADER_TYPES = {
     "seed": int,
     "fields": dict,
 }
+_ADDED_SINCE = {"drift": 0.0, "jumps": 0.0, "goal": "regret"}  # to the problems of version 1
 ROUNDING = 1e-9  # constants may differ in their last bits between machines
 
 PathLike = str | os.PathLike[str]
@@ -95,7 +96,7 @@ class SavedAgent:
                 raise
             except DAMAGE as error:
                 raise damaged(path, error) from None
-        header["problem"] = {"drift": 0.0, "jumps": 0.0} | header["problem"]  # absent means still
+        header["problem"] = _ADDED_SINCE | header["problem"]
         return cls(path, header, arrays)
 
     def problem(self) -> Problem:
@@ -103,11 +104,11 @@ class SavedAgent:
         summary = self.header["problem"]
         try:
             kind = arms_class(summary["arms"])
-            arrays = {name: self.arrays[f"arms/{name}"] for name in kind.arrays}
+            arrays = {k.removeprefix("arms/"): v for k, v in self.arrays.items() if "arms/" in k}
             arms = kind.restored(summary["dim"], self.header | arrays)
             noise = summary["depolarizing"], tuple(summary["readout_error"])
-            rates = summary["drift"], summary["jumps"]
-            return Problem(arms, summary["horizon"], summary["rank"], *noise, *rates)
+            later = {name: summary[name] for name in _ADDED_SINCE}
+            return Problem(arms, summary["horizon"], summary["rank"], *noise, **later)
         except KeyError as error:
             raise damaged(self.path, f"{error} is missing") from None
 
@@ -236,8 +237,7 @@ def _summary(problem: Problem) -> dict[str, Any]:
         "rank": problem.rank,
         "depolarizing": problem.depolarizing,
         "readout_error": list(problem.readout_error),
-        "drift": problem.drift,
-        "jumps": problem.jumps,
+        **{name: getattr(problem, name) for name in _ADDED_SINCE},
     }
 
 

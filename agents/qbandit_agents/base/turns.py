@@ -78,7 +78,7 @@ def _absorb_reward(turns: Turns, book: Any, action: Any, reward: float, count: i
 
 
 @kernel
-def _relearn(turns: Turns, actions: np.ndarray, counts: np.ndarray) -> None:
+def _absorb_counts(turns: Turns, actions: np.ndarray, counts: np.ndarray) -> None:
     for record in range(len(counts)):
         for outcome in range(counts.shape[1]):
             if counts[record, outcome]:
@@ -92,6 +92,11 @@ def _advance(turns: Turns, horizon: int, outcomes: np.ndarray) -> None:
             turns.absorb(run, turns.actions[run], outcomes[run], 1)
         if turns.rounds_played[run] < horizon:
             turns.propose(run)
+
+
+@kernel
+def _aim(state: Any, confidence: float) -> None:
+    state.aim(np.uint64(0), confidence)
 
 
 @kernel
@@ -157,8 +162,20 @@ class Run(Learners):
         turns, actions, counts = self.turns, self.ledger.actions, self.ledger.counts
         clock = turns.rounds_played.item(), turns.shots_left.item()
         self.restart(_FIRST, self.seed)
-        _relearn(self.playing, actions, np.ascontiguousarray(counts))
+        _absorb_counts(self.playing, actions, np.ascontiguousarray(counts))
         turns.rounds_played[0], turns.shots_left[0] = clock
+
+    def absorb_shared(self, arms: np.ndarray, counts: np.ndarray) -> int:
+        """Learn what the same shots gave each of `arms`, and return how many shots they were."""
+        turns, shots = self.turns, int(counts[0].sum())
+        clock = turns.rounds_played.item() + shots, max(turns.shots_left.item() - shots, 0)
+        _absorb_counts(self.playing, arms, counts)
+        self.ledger.counts[arms] += counts
+        turns.rounds_played[0], turns.shots_left[0] = clock
+        return shots
+
+    def aim(self, confidence: float) -> None:
+        _aim(self.playing.state, confidence)
 
     def recommend(self) -> Any:
         out = self.turns.actions.copy()

@@ -12,6 +12,8 @@ from qbandit_agents.bayes_index.geometry import Geometry, geometry_of
 from qbandit_agents.per_arm.tournament import Tournament, new_tournament
 from qbandit_gym._compiled import compiled
 from qbandit_gym.checks import real_number, true_or_false
+from qbandit_gym.problems.problem import Problem
+from qbandit_gym.quantum.convert import MAX_KET_DIM
 
 EXPLORATION = 0.45
 BATCH_SHARE = 0.05  # of the pulls that the arm has had
@@ -141,7 +143,12 @@ class BayesIndex(Agent):
 
     name = "bayes-index"
     plans_batches = True
-    objection = staticmethod(needs_finite_arms)
+
+    @classmethod
+    def objection(cls, problem: Problem) -> str | None:
+        if problem.dim > MAX_KET_DIM:
+            return f"it models states of dimension up to {MAX_KET_DIM:,}"
+        return needs_finite_arms(problem)
 
     def __init__(self, problem: Any, *, exploration: float = 1.0, pool: bool = True) -> None:
         super().__init__(problem)

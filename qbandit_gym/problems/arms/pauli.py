@@ -12,11 +12,12 @@ from qbandit_gym.checks import InputError, whole_number
 from qbandit_gym.problems.arms.finite import FiniteArms, read_only
 from qbandit_gym.problems.outcomes import tabulate_outcomes
 from qbandit_gym.quantum.convert import as_list, common_dim
-from qbandit_gym.quantum.pauli import label_of, masks_of, parse_label, pauli_matrix
+from qbandit_gym.quantum.pauli import MAX_QUBITS, label_of, masks_of, parse_label, pauli_matrix
 from qbandit_gym.quantum.pauli_means import PauliMeans, StringMeans
 from qbandit_gym.seeds import Salt
 
 MAX_ARMS = 4**11
+MAX_LAB_QUBITS = 256  # in a problem that holds no state
 
 
 @compiled
@@ -30,30 +31,37 @@ class _StringRule(NamedTuple):
 
 
 class PauliArms(FiniteArms):
-    """Signed Pauli strings, held as `codes` and `signs` and never as matrices."""
+    """Signed Pauli strings, held as `codes` and `signs` and never as matrices.
+
+    The codes of strings that are too long to simulate are Python integers.
+    """
 
     kind = "Pauli"
-    arrays = ("codes", "signs")
+    arrays: tuple[str, ...] = ("codes", "signs")
 
     def __init__(self, codes: np.ndarray, signs: np.ndarray, n_qubits: int) -> None:
         self.codes, self.signs, self.n_qubits = read_only(codes), read_only(signs), n_qubits
         self.n_arms, self.dim = len(codes), 2**n_qubits
         self.outcome_table = tabulate_outcomes([np.array([-1.0, 1.0])])
+        if codes.dtype == object:
+            self.arrays = ("letters", "signs")
         self.orthogonal = bool(np.diff(np.sort(codes, kind="stable")).all())
 
     @classmethod
     def given(cls, paulis: Any, dim: int | None = None) -> Self:
         """Read a user's list of labels."""
         labels = as_list(paulis, "paulis")
-        parsed = [parse_label(label, f"paulis[{i}]", dim) for i, label in enumerate(labels)]
-        signs, codes, lengths = np.array(parsed, np.int64).T.copy()
-        common_dim((2**lengths).tolist(), "paulis")
+        signs, numbers, lengths = zip(
+            *(parse_label(s, f"paulis[{i}]", dim, MAX_LAB_QUBITS) for i, s in enumerate(labels))
+        )
+        common_dim([2**length for length in lengths], "paulis")
+        codes = np.array(numbers, np.int64 if lengths[0] <= MAX_QUBITS else object)
         if not codes.all():
             raise InputError(
                 f"paulis[{np.argmin(codes)}] is the identity, which gives the same reward in "
                 "every state. Leave it out, or use an Observables id."
             )
-        return cls(codes, signs.astype(np.int8), int(lengths[0]))
+        return cls(codes, np.array(signs, np.int8), lengths[0])
 
     @classmethod
     def default(cls, dim: int, n_arms: int | None, seed: np.ndarray) -> Self:
@@ -75,7 +83,22 @@ class PauliArms(FiniteArms):
 
     @classmethod
     def restored(cls, dim: int, stored: Mapping[str, Any]) -> Self:
-        return cls(stored["codes"], stored["signs"], dim.bit_length() - 1)
+        signs, codes = stored["signs"], stored.get("codes")
+        if "letters" in stored:
+            codes = np.array([int("".join(map(str, row)), 4) for row in stored["letters"]], object)
+        if (
+            codes is None
+            or codes.shape != signs.shape
+            or not ((codes > 0) & (codes < dim**2)).all()
+        ):
+            raise KeyError("a valid list of Pauli codes")
+        return cls(codes, signs, dim.bit_length() - 1)
+
+    @functools.cached_property
+    def letters(self) -> np.ndarray:
+        """(arms, qubits): indices into "IXYZ", with qubit 0 last, as in a label."""
+        columns = [(self.codes >> 2 * q & 3).astype(np.uint8) for q in range(self.n_qubits)]
+        return read_only(np.stack(columns[::-1], axis=1))
 
     def label(self, arm: int) -> str:
         sign = "-" if self.signs[arm] < 0 else ""
