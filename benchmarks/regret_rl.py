@@ -1,6 +1,6 @@
-"""Regret of the RL learners beside the bandit agents: python benchmarks/regret_rl.py
+"""Regret of the RL learners beyond the short-horizon track: python benchmarks/regret_rl.py
 
-It takes about six minutes on one core. Name contestants to run only those.
+It takes about eight minutes on one core. Name contestants to run only those.
 """
 
 import argparse
@@ -8,42 +8,47 @@ import time
 
 from qbandit_gym import make_problem, registry, simulate
 from qbandit_gym.experiments.tables import with_error
-from timing import use_one_core, verdict
+from timing import print_table, use_one_core
 
 SEED = 31_337  # the learners were tuned on other seeds
-HORIZON = 100
-ENVS = ("PauliPure", "Rank1Pure")
-TRAINED = ("ppo", "recurrent-ppo", "dqn", "sac")
-ONLINE = ("ppo-online", "dqn-online", "sac-online")
-AGENTS = ("auto", "thompson", "ucb", "linucb", "pls", "random")
-RUNS, ONLINE_RUNS = 2000, 100
-TARGETS = {("ppo", "PauliPure"): 11, ("ppo", "Rank1Pure"): 12}
+TRAINED = ("ppo", "recurrent-ppo")
+TABLES = {  # runs, contestants, and each column's id and options
+    "Horizon 1,000": (
+        1000,
+        (*TRAINED, "auto", "discounted-thompson", "ucb", "random"),
+        {
+            "drift=0.001": ("PauliPure", {"horizon": 1000, "drift": 1e-3}),
+            "still": ("PauliPure", {"horizon": 1000}),
+        },
+    ),
+    "Learning online, horizon 100": (
+        100,
+        ("ppo-online", "dqn-online", "sac-online", "auto", "random"),
+        {env: (env, {"horizon": 100}) for env in ("PauliPure", "Rank1Pure")},
+    ),
+}
 
 
-def cell(name: str, env: str, horizon: int) -> str:
-    if registry.find(name).objection(make_problem(env, horizon=horizon)):
-        return "–"
-    runs = ONLINE_RUNS if name in ONLINE else RUNS
-    result = simulate(env, name, runs, SEED, workers=1, progress=None, horizon=horizon)
-    text = with_error(result.mean(), result.sem())
-    if horizon == HORIZON and (name, env) in TARGETS:
-        text += f" ({verdict(result.mean(), at_most=TARGETS[name, env])})"
-    return text
+def row(name: str, runs: int, columns: dict[str, tuple[str, dict]]) -> list[str]:
+    agent = f"{name}(train_seed=[0, 1, 2, 3, 4])" if name in TRAINED else name
+    cells, start = [], time.process_time()
+    for env, options in columns.values():
+        if registry.find(name).objection(make_problem(env, **options)):
+            cells.append("–")
+        else:
+            result = simulate(env, agent, runs, SEED, workers=1, progress=None, **options)
+            cells.append(with_error(result.mean(), result.sem()))
+    return [f"`{name}`", *cells, f"{time.process_time() - start:.0f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=[*TRAINED, *ONLINE, *AGENTS])
-    parser.add_argument("--horizon", type=int, default=HORIZON)
-    arguments = parser.parse_args()
+    parser.add_argument("names", nargs="*")
+    chosen = parser.parse_args().names
     use_one_core()
-    print(f"| Contestant | Training steps | {' | '.join(ENVS)} | CPU seconds |")
-    print("|---" * (len(ENVS) + 3) + "|")
-    for name in arguments.names:
-        steps = f"{registry.find(name).default_steps:,}" if name in TRAINED else "none"
-        start = time.process_time()
-        cells = " | ".join(cell(name, env, arguments.horizon) for env in ENVS)
-        print(f"| `{name}` | {steps} | {cells} | {time.process_time() - start:.0f} |", flush=True)
+    for title, (runs, names, columns) in TABLES.items():
+        rows = (row(name, runs, columns) for name in names if name in (chosen or names))
+        print_table(title, ["Contestant", *columns, "CPU seconds"], rows)
 
 
 if __name__ == "__main__":

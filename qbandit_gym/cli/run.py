@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qbandit_gym.checks import InputError
-from qbandit_gym.cli.sweep import exit_status, sweep_into
+from qbandit_gym.cli.sweep import exit_status, scale_option, sweep_into
 from qbandit_gym.cli.values import read_agents, read_count, read_settings
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 @click.option("--shared", is_flag=True, default=None, help="For --identify: share Pauli shots.")
 @click.option("--workers", type=int, metavar="N", help="Cores to use. [default: all]")
 @click.option("--plot", type=click.Path(path_type=Path), help="Save the regret plot to this file.")
+@scale_option
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
@@ -61,6 +62,7 @@ def run(
     record: tuple[str, ...],
     workers: int | None,
     plot: Path | None,
+    scale: str,
     out: Path | None,
     identify: bool,
     **aim: Any,
@@ -77,7 +79,7 @@ def run(
         options["horizon"] = read_count("--horizon", horizon)
     task = make_task(env, **options)
     if plot:
-        from qbandit_gym.experiments.plots import checked_figure_path
+        from qbandit_gym.experiments.canvas import checked_figure_path
 
         checked_figure_path(plot)
     names, count = read_agents(agents), read_count("--runs", runs)
@@ -93,11 +95,11 @@ def run(
     if out is None:
         if unseen := [name for name in scores if name not in METRICS]:
             raise InputError(f"The table cannot show {unseen[0]}. Add --out DIR to keep it.")
-        _show(compare(task, names, count, seed, workers=workers, record=scores), [plot])
+        _show(compare(task, names, count, seed, workers=workers, record=scores), [plot], scale)
         return 0
     account, comparison = _compare_into(out, task, options, names, count, seed, workers, scores)
     if comparison:
-        _show(comparison, [account.folder / "regret.png", plot])
+        _show(comparison, [account.folder / "regret.png", plot], scale)
     click.echo(account.headline())
     return exit_status(account)
 
@@ -142,8 +144,8 @@ def _compare_into(
     return account, Comparison(latest_results(account, task))
 
 
-def _show(comparison: "Comparison", figures: list[Path | None]) -> None:
+def _show(comparison: "Comparison", figures: list[Path | None], scale: str) -> None:
     click.echo(comparison)
     for path in filter(None, figures):
-        comparison.plot(path=path)
+        comparison.plot(path=path, scale=scale)
         click.echo(f"Saved {path}")

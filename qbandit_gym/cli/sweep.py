@@ -14,6 +14,10 @@ from qbandit_gym.cli.values import read_agents, read_count
 if TYPE_CHECKING:
     from qbandit_gym.sweeps.account import Account
 
+scale_option = click.option(
+    "--scale", type=click.Choice(["auto", "linear", "log"]), default="auto", help="Of plots' axes."
+)
+
 
 @click.command()
 @click.argument("file")
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
     "--out",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="The folder for the results. [default for standard: standard-suite]",
+    help="The folder for the results. [default for a suite: NAME-suite]",
 )
 @click.option(
     "--agents", multiple=True, metavar="A,B", help="More agents, such as my_module:MyAgent."
@@ -39,19 +43,20 @@ def sweep(
 ) -> int:
     """Play the study in the TOML file FILE; run it again to resume or extend it.
 
-    For FILE, the word standard scores agents on the standard suite.
+    For FILE, the word standard scores agents on the standard suite, and short-horizon on its
+    track with the RL learners.
     """
     from qbandit_gym.sweeps import leaderboard
     from qbandit_gym.sweeps.store.folder import Folder
     from qbandit_gym.sweeps.study import parsing
 
-    is_standard = file == parsing.STANDARD
-    if out is None and not is_standard:
+    is_suite = file in parsing.SUITES
+    if out is None and not is_suite:
         raise InputError("--out is missing. Add --out DIR, the folder for the results.")
-    out = out or Path("standard-suite")
+    out = out or Path(f"{file}-suite")
     more = {"agents": read_agents(agents), "runs": read_count("--runs", runs)}
     account = sweep_into(out, file, workers=workers, ray=ray, **more)
-    if is_standard:
+    if is_suite:
         click.echo(leaderboard.markdown(Folder(account.folder)))
     click.echo(account.headline())
     return exit_status(account)
@@ -60,13 +65,14 @@ def sweep(
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @click.option("--max-problems", type=int, metavar="N", help="Settings to draw. [default: 20]")
-def report(folder: Path, max_problems: int | None) -> None:
-    """Write an HTML page, and PNG and PDF figures, for the study in DIR."""
+@scale_option
+def report(folder: Path, max_problems: int | None, scale: str) -> None:
+    """Write an HTML page, a LaTeX table, and PNG and PDF figures, for the study in DIR."""
     from qbandit_gym import reports
 
     limit = reports.MAX_PROBLEMS if max_problems is None else max_problems
     with _using(folder):
-        page = reports.report(folder, max_problems=limit)
+        page = reports.report(folder, max_problems=limit, scale=scale)
     click.echo(f"Saved {page}, and its figures in {page.parent / 'figures'}")
 
 

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from qbandit_gym import registry
 from qbandit_gym.checks import InputError, suggestion
 from qbandit_gym.experiments.contestants import Contestant, name_of, player_for
+from qbandit_gym.experiments.ranking import results_table, standings
 from qbandit_gym.experiments.simulation import Result, check_runs, play
-from qbandit_gym.experiments.tables import regret_table
+from qbandit_gym.experiments.tables import Table, regret_table
 from qbandit_gym.play.scores import checked_record
 from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
@@ -52,25 +53,47 @@ class Comparison(Mapping[Any, Result]):
 
         return pandas.DataFrame([result.summary() for result in self.results])
 
+    def to_markdown(self, metric: str = "regret") -> str:
+        """Return a table of means ± standard errors, with the best and its ties in bold."""
+        return self._table(metric).markdown()
+
+    def to_latex(self, metric: str = "regret") -> str:
+        """Return the same table as a LaTeX tabular, which needs the package booktabs."""
+        return self._table(metric).latex()
+
+    def _table(self, metric: str) -> Table:
+        self.results[0].curves(metric)  # refuses one that was not recorded
+        problems = {
+            f"{self.results[0].task.name}, horizon={horizon}": standings(
+                {label: self[label, horizon] for label in self}, metric
+            )
+            for horizon in self.horizons
+        }
+        return results_table(problems, self._labels, metric)
+
     def plot(
         self,
         metric: str = "regret",
         *,
         path: str | os.PathLike[str] | None = None,
         ax: Any = None,
-        bounds: bool = True,
+        bounds: bool | Literal["all"] = True,
+        scale: str = "auto",
     ) -> "Figure":
-        """Draw means with 95% bands: against rounds, or horizons if there are several.
+        """Draw means with 95% intervals: against rounds, or horizons if there are several.
 
         Args:
             metric: The name of a score that has checkpoints, or "counts" for the pulls of arms.
             path: Save the figure there. Otherwise it is a pyplot figure, for `plt.show()`.
             ax: Draw into these Matplotlib axes.
-            bounds: Add the paper's bounds, where they hold.
+            bounds: Add the paper's bounds, where they hold. Only "all" adds those that are
+                worse than random play.
+            scale: "linear" or "log", for both axes. With "auto", rounds are linear, horizons
+                logarithmic, and regret logarithmic if it differs widely.
         """
         from qbandit_gym.experiments.plots import plot_results
 
-        return plot_results(self.results, metric, path, ax, bounds)
+        return plot_results(self.results, metric, path, ax, bounds, scale)
 
     def __repr__(self) -> str:
         return regret_table([result.summary() for result in self.results])

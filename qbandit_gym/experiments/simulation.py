@@ -18,20 +18,26 @@ from qbandit_gym.play.scores import (
     standard_error,
 )
 from qbandit_gym.play.trial import Trial
+from qbandit_gym.rl.protocols import TrainedAcrossStates
 from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Result(Scores):
-    """The scores of one contestant: `regret`, (runs, checkpoints), and whatever was recorded."""
+    """The scores of one contestant: `regret`, (runs, checkpoints), and whatever was recorded.
+
+    Attributes:
+        model: What an RL learner trained before it played: a list, if its `train_seed` was one.
+    """
 
     agent: str
     task: Task
+    model: Any = None
 
     @classmethod
-    def of(cls, scores: Scores, agent: str, task: Task) -> "Result":
-        return cls(scores.seeds, scores.rounds, scores.arrays, agent, task)
+    def of(cls, scores: Scores, agent: str, task: Task, model: Any = None) -> "Result":
+        return cls(scores.seeds, scores.rounds, scores.arrays, agent, task, model)
 
     @property
     def horizon(self) -> int:
@@ -53,8 +59,8 @@ class Result(Scores):
         return float(self.curves(metric)[:, -1].mean())
 
     def sem(self, metric: str = "regret") -> float:
-        """Return the standard error of `mean`: NaN for a single run."""
-        return float(standard_error(self.curves(metric)[:, -1]))
+        """Return the standard error of `mean`, over states and training seeds: NaN for one run."""
+        return float(standard_error(self.curves(metric)[:, -1], self.train_seeds))
 
     def summary(self) -> dict[str, Any]:
         """Return this result's row of a table."""
@@ -138,4 +144,5 @@ def play(
     trial = Trial.empty(task, int(seed), range(first_run, first_run + int(runs)), record, progress)
     with trial.followed(label):
         player.play_trial(trial, core_count(workers))
-    return Result.of(trial.scores, label, task)
+    model = player.model if isinstance(player, TrainedAcrossStates) else None
+    return Result.of(trial.scores, label, task, model)

@@ -1,11 +1,61 @@
-"""Tables of regret as plain text and as Markdown."""
+"""Tables of regret as plain text, Markdown and LaTeX."""
 
 import math
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+import textwrap
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from qbandit_gym.play.scores import METRICS
+
+NOT_PLAYED = "–"
+_COLUMNS_ON_A_PAGE = 4  # beside the first
+_IN_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[*"}  # after a row's end they would be its options
+    | {sign: f"${sign}$" for sign in "<>|"}
+    | {"\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}", "±": r"$\pm$", "–": "--"}
+)
+
+
+class Table(NamedTuple):
+    """Cells of plain text, the header first. `bold` holds pairs of a row and a column."""
+
+    title: str
+    rows: list[list[str]]
+    bold: Collection[tuple[int, int]] = ()
+
+    def markdown(self) -> str:
+        header, *body = self._marked(markdown_text, "**{}**")
+        return markdown_table(header, body)
+
+    def latex(self) -> str:
+        """Return tabulars for the package booktabs: as many as it takes to fit across a page."""
+        rows = self._marked(_latex_text, r"\textbf{{{}}}")
+        rows[0] = [_stacked(head) for head in self.rows[0]]
+        tabulars = []
+        for start in range(1, len(rows[0]), _COLUMNS_ON_A_PAGE):
+            cells = _aligned([[row[0], *row[start : start + _COLUMNS_ON_A_PAGE]] for row in rows])
+            header, *body = (" & ".join(row) + r" \\" for row in cells)
+            begin = rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}"
+            lines = begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"
+            tabulars.append("\n".join(lines))
+        return f"% {self.title}. It needs booktabs.\n" + "\n\n\\medskip\n".join(tabulars) + "\n"
+
+    def _marked(self, escaped: Callable[[str], str], bold: str) -> list[list[str]]:
+        return [
+            [(bold if (i, j) in self.bold else "{}").format(escaped(c)) for j, c in enumerate(row)]
+            for i, row in enumerate(self.rows)
+        ]
+
+
+def _latex_text(text: str) -> str:
+    return " ".join(text.split()).translate(_IN_LATEX)
+
+
+def _stacked(head: str) -> str:
+    lines = [*map(_latex_text, textwrap.wrap(head, 14, break_long_words=False))]
+    return r"\shortstack[r]{" + r"\\".join(lines) + "}" if len(lines) > 1 else "".join(lines)
 
 
 def with_error(mean: float, sem: float) -> str:

@@ -1,5 +1,6 @@
 """`worst_case`: search for the state in which an agent does worst (the paper's Definition 4)."""
 
+import copy
 import dataclasses
 import math
 from collections.abc import Iterator
@@ -15,7 +16,6 @@ from qbandit_gym.play.contracts import Player
 from qbandit_gym.play.scores import METRICS, checked_record
 from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.progress import progress_bar
-from qbandit_gym.rl.policy import Policy
 from qbandit_gym.rl.protocols import TrainedAcrossStates
 from qbandit_gym.seeds import Salt, child_seeds
 from qbandit_gym.tasks.options import make_task
@@ -184,6 +184,7 @@ def _frozen_player(agent: Contestant, task: Task, seed: int, progress: bool | No
     """Train a learner once: trained afresh for each state, it would be another agent each time."""
     player = player_for(agent, task.problem)
     if isinstance(player, TrainedAcrossStates):
-        model = player.train(task, seed, progress)
-        return Policy.from_model(model, deterministic=player.deterministic)
+        player.train(task, seed, progress)
+        player = copy.copy(player)
+        player.is_frozen = True
     return player

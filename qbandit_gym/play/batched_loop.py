@@ -109,7 +109,8 @@ def play_in_batches(
     size = max(1, min(size, _BATCH_BYTES // Bandits.bytes_per_run(trial.task)))
     envs = QuantumBanditVectorEnv(trial.task.with_observation(observation), size)
     for part in trial.parts(size):
-        seeds = child_seeds(trial.seed, Salt.RUNS, size, part.runs.start)
+        step = part.runs.step
+        seeds = child_seeds(trial.seed, Salt.RUNS, size * step, part.runs.start)[::step].copy()
         with isolated(int(stream_key(seeds, Salt.AGENT)[0])):
             match = Match(envs, part)
             match.step = functools.partial(_blaming, name, match.step)

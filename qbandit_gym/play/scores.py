@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -70,11 +70,12 @@ class Scores:
     Attributes:
         seeds: (runs,). Run i replays with `int(seeds[i])` for both environment and agent.
         rounds: (checkpoints,), log-spaced and ending at the horizon.
+        train_seeds: (runs,), for a learner that was given some: whose model played each run.
     """
 
     seeds: np.ndarray
     rounds: np.ndarray
-    arrays: Mapping[str, np.ndarray]
+    arrays: dict[str, np.ndarray]
 
     @staticmethod
     def empty(task: Task, seeds: np.ndarray, record: Iterable[str] = ()) -> "Scores":
@@ -91,18 +92,19 @@ class Scores:
         return Scores(np.concatenate([part.seeds for part in parts]), first.rounds, arrays)
 
     def __getattr__(self, name: str) -> Any:
-        if name not in SCORES:
+        if name not in (*SCORES, "train_seeds"):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return self.arrays.get(name)
 
-    def rows(self, runs: slice) -> "Scores":
-        """Return some of the runs, as a view that writes into these."""
+    def rows(self, runs: slice | np.ndarray) -> "Scores":
+        """Return some of the runs. A slice gives a view that writes into these."""
         arrays = {name: array[runs] for name, array in self.arrays.items()}
         return Scores(self.seeds[runs], self.rounds, arrays)
 
     def finals(self) -> "Scores":
         """Return a copy of each metric at the last checkpoint alone."""
         arrays = {name: self.arrays[name][:, -1:].copy() for name in self.metrics}
+        arrays |= {} if self.train_seeds is None else {"train_seeds": self.train_seeds}
         return Scores(self.seeds, self.rounds[-1:], arrays)
 
     @property
@@ -110,13 +112,23 @@ class Scores:
         """The names of the arrays that have a column for each checkpoint."""
         return [name for name in METRICS if name in self.arrays]
 
+    @property
+    def n_models(self) -> int:
+        """How many trained models took the runs in turn: 1 for any other contestant."""
+        return 1 if self.train_seeds is None else len(np.unique(self.train_seeds))
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """Those of a standard error of these runs."""
+        return (self.n_models if self.n_models > 1 else len(self.seeds)) - 1
+
     def statistics(self) -> dict[str, Any]:
         """Return the number of runs, and each metric's final mean, error and 99th percentile."""
         row: dict[str, Any] = {"runs": len(self.seeds)}
         for metric in self.metrics:
             final = self.arrays[metric][:, -1]
             row[f"{metric}_mean"] = float(final.mean())
-            row[f"{metric}_sem"] = float(standard_error(final))
+            row[f"{metric}_sem"] = float(standard_error(final, self.train_seeds))
             row[f"{metric}_p99"] = float(np.quantile(final, 0.99))
         return row
 
@@ -132,11 +144,19 @@ def checkpoints(horizon: int) -> np.ndarray:
     return np.unique(np.geomspace(1, horizon, N_CHECKPOINTS).round().astype(np.int64))
 
 
-def standard_error(samples: np.ndarray) -> Any:
-    """Return the standard error of the mean along the first axis."""
+def standard_error(samples: np.ndarray, train_seeds: np.ndarray | None = None) -> Any:
+    """Return the standard error of the mean along the first axis.
+
+    Each trained model meets states of its own, so the scatter of the models' means holds the luck
+    of both. A few means may agree by chance, so the error over states alone is a floor.
+    """
     if len(samples) < 2:
         return np.full(samples.shape[1:], math.nan)
-    return samples.std(axis=0, ddof=1) / math.sqrt(len(samples))
+    error = samples.std(axis=0, ddof=1) / math.sqrt(len(samples))
+    if train_seeds is None:
+        return error
+    means = [samples[train_seeds == seed].mean(axis=0) for seed in np.unique(train_seeds)]
+    return np.fmax(error, standard_error(np.array(means)))
 
 
 def checked_record(record: Any, task: Task | None = None) -> tuple[str, ...]:

@@ -50,9 +50,9 @@ class Trial:
     def seeds(self) -> np.ndarray:
         return self.scores.seeds.view(np.uint64)
 
-    def part(self, start: int, stop: int) -> "Trial":
+    def part(self, start: int, stop: int, step: int = 1) -> "Trial":
         """Return the rows from `start` up to `stop`, as a view that writes into this trial."""
-        rows = slice(start, stop)
+        rows = slice(start, stop, step)
         views = self.runs[rows], self.scores.rows(rows), self.played[rows]
         return Trial(self.task, self.seed, *views, self.stop, self.progress)
 

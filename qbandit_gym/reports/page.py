@@ -2,19 +2,18 @@
 
 import base64
 import collections
+import itertools
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from qbandit_gym.checks import InputError, whole_number
+from qbandit_gym.checks import InputError, one_of, whole_number
+from qbandit_gym.experiments.ranking import Standing, results_table
 from qbandit_gym.experiments.tables import number, with_error
-from qbandit_gym.play.scores import METRICS
-from qbandit_gym.play.workers.identity import digest_of
 from qbandit_gym.progress import progress_bar
-from qbandit_gym.reports.ranking import standings
 from qbandit_gym.sweeps import leaderboard
 from qbandit_gym.sweeps.account import error_in, grouped
 from qbandit_gym.sweeps.contests import Contest, contests_in
@@ -23,10 +22,10 @@ from qbandit_gym.sweeps.store.settings import Cell
 from qbandit_gym.sweeps.store.summaries import skipped, write_csv
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes
 
 MAX_PROBLEMS = 20
-_OUR_FIGURE = re.compile(r".*-[0-9a-f]{8}\.(png|pdf)")
+_LISTED_FIGURE = re.compile(r"<figcaption>figures/([\w.-]+)\.pdf<")
 _RANKING_COLUMNS = ("problem", "agent", "other", "runs", "difference", "low", "high", "significant")
 
 
@@ -40,13 +39,15 @@ def report(
     folder: str | os.PathLike[str],
     *,
     max_problems: int = MAX_PROBLEMS,
+    scale: str = "auto",
     progress: bool | None = None,
 ) -> Path:
-    """Write report.html, ranking.csv and figures/ into a study's folder; return the page's path.
+    """Write report.html, table.tex, ranking.csv and figures/ into a study; return the page's path.
 
     Args:
         max_problems: Draw at most so many settings, longest horizons first, and as many growth
-            figures. ranking.csv has them all.
+            figures. table.tex and ranking.csv have them all.
+        scale: "linear" or "log" for both axes of the plots, as in `Comparison.plot`.
         progress: Whether to show a bar; None shows one on a terminal.
     """
     import jinja2
@@ -55,32 +56,37 @@ def report(
     from qbandit_gym.reports import figures
 
     limit = whole_number("max_problems", max_problems, 1)
+    one_of("scale", scale, plots.SCALES)
     study = Folder.existing(folder)
     heading, everything = study.heading(), contests_in(study)
     contests = [contest for contest in everything if contest.finals]
     if not contests:
         raise InputError(f"{folder} has no finished runs yet. Run the sweep first.")
-    agents = dict.fromkeys(cell["agent"] for contest in everything for cell in contest.cells)
-    styles = {agent: plots.style_of(position) for position, agent in enumerate(agents)}
+    agents = [*dict.fromkeys(cell["agent"] for contest in everything for cell in contest.cells)]
+    styles = plots.styles_for(agents)
     longest = set(sorted(contests, key=lambda contest: -contest.setting["horizon"])[:limit])
     all_series = list(figures.series_in(contests))
     series = _some_of_each_size(all_series, limit)
 
-    gallery = _Gallery(study.path / "figures")
-    with progress_bar(progress, total=len(longest) + len(series)) as bar:
-        sections, growth = [], []
-        for contest in (contest for contest in contests if contest in longest):
-            sections.append(_section(contest, styles, gallery))
+    shown = [contest for contest in contests if contest in longest]
+    ranked = {contest: contest.standings() for contest in contests}
+    boards = [*leaderboard.boards(everything)] if heading["suite"] else []
+
+    path, gallery = study.path / "report.html", _Gallery(study.path / "figures")
+    summary = gallery.add("", [("summary", figures.summary(boards))] if boards else [])
+    sections, growth = [], []
+    with progress_bar(progress, total=len(shown) + len(series)) as bar:
+        for contest in shown:
+            pictures = gallery.add(contest.name(), figures.of_setting(contest, styles, scale))
+            sections.append((contest.name(), contest.setting, ranked[contest], pictures))
             bar.update()
         for each in series:
-            for metric in METRICS:
-                if figure := figures.growth(each, metric, styles):
-                    kind = f"{metric} by {each.size}"
-                    growth.append(gallery.add(figure, each.name, kind, [*each.contests]))
+            growth += gallery.add(each.name, figures.of_series(each, styles, scale))
             bar.update()
-    gallery.remove_outdated()
     with open(study.path / "ranking.csv", "w", encoding="utf-8", newline="") as file:
-        write_csv(file, _RANKING_COLUMNS, _ranking_rows(contests))
+        write_csv(file, _RANKING_COLUMNS, _ranking_rows(ranked))
+    table = results_table({contest.name(): ranked[contest] for contest in contests}, agents)
+    (study.path / "table.tex").write_text(table.latex(), encoding="utf-8", errors="replace")
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
@@ -95,6 +101,8 @@ def report(
         seeds=sorted({contest.setting["seed"] for contest in contests}),
         libraries=_libraries(contests),
         leaderboard=leaderboard.tables(everything) if heading["suite"] else [],
+        table=results_table({c.name(): ranked[c] for c in shown}, agents),
+        summary=summary,
         sections=sections,
         growth=growth,
         incomplete=grouped(_incomplete(everything)),
@@ -102,58 +110,41 @@ def report(
         number=number,
         with_error=with_error,
     )
-    path = study.path / "report.html"
+    gallery.remove_outdated(path.read_text("utf-8", "replace") if path.exists() else "")
     path.write_text(page, encoding="utf-8", errors="replace")
     return path
 
 
-def _section(contest: Contest, styles: Any, gallery: "_Gallery") -> dict[str, Any]:
-    from qbandit_gym.reports import figures
-
-    stored, name = contest.read(curves=True), contest.name()
-    ranked = standings(contest.paired_finals())
-    drawn = {
-        f"{metric} curves": figures.curves(contest, stored, metric, styles)
-        for metric in METRICS
-        if all(getattr(own, metric) is not None for own in stored.values())
-    }
-    if all(own.counts is not None for own in stored.values()):
-        drawn["counts"] = figures.counts(contest, stored, styles)
-    drawn["spread"] = figures.spread(contest, stored, styles)
-    if len(ranked) > 1:
-        drawn["ranking"] = figures.ranking(contest, ranked, styles)
-    key = contest.setting["setting"]
-    pictures = [gallery.add(figure, name, kind, key) for kind, figure in drawn.items()]
-    return {"name": name, "setting": contest.setting, "standings": ranked, "pictures": pictures}
-
-
 class _Gallery:
-    """Saves figures under names that are safe whatever the user's names are."""
+    """Saves figures under names that are safe and easy to type, whatever the user's names are."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._stems: set[str] = set()
         folder.mkdir(exist_ok=True)
 
-    def add(self, figure: "Figure", subject: str, kind: str, key: Any) -> Picture:
-        import matplotlib
-
-        words = re.findall(r"[A-Za-z0-9_]+", f"{subject[:70]} {kind}")
-        stem = "-".join([*words, digest_of([subject, kind, key])[:8]])
-        self._stems.add(stem)
-        # Many journals refuse Matplotlib's default Type 3 fonts.
-        with warnings.catch_warnings(), matplotlib.rc_context({"pdf.fonttype": 42}):
+    def add(self, subject: str, drawn: Iterable[tuple[str, "Axes"]]) -> list[Picture]:
+        with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the page has the name as text
-            figure.savefig(self._folder / f"{stem}.png")
-            figure.set_layout_engine("none")  # it is laid out now, and that is half the work
-            figure.savefig(self._folder / f"{stem}.pdf", metadata={"CreationDate": None})
-        png = base64.b64encode((self._folder / f"{stem}.png").read_bytes()).decode()
-        return Picture(f"{subject}: {kind.replace('_regret', ' regret')}", stem, png)
+            return [self._saved(ax.figure, subject, kind) for kind, ax in drawn]
 
-    def remove_outdated(self) -> None:
-        for path in self._folder.iterdir():
-            if _OUR_FIGURE.fullmatch(path.name) and path.stem not in self._stems:
-                path.unlink()
+    def _saved(self, figure: Any, subject: str, kind: str) -> Picture:
+        brief = re.sub(r"#[0-9a-f]+|=(?=\d)", "", subject)  # no digests, and n_qubits2
+        words = re.findall(r"[a-z0-9_]+(?:\.\d+)?", f"{brief[:120]} {kind[:60]}".lower())
+        stems = ("-".join([*words, *[str(n)] * (n > 1)]) for n in itertools.count(1))
+        stem = next(stem for stem in stems if stem not in self._stems)
+        self._stems.add(stem)
+        figure.savefig(self._folder / f"{stem}.png")
+        figure.set_layout_engine("none")  # it is laid out now, and that is half the work
+        figure.savefig(self._folder / f"{stem}.pdf", metadata={"CreationDate": None})
+        png = base64.b64encode((self._folder / f"{stem}.png").read_bytes()).decode()
+        return Picture(f"{subject} {kind}".strip(), stem, png)
+
+    def remove_outdated(self, earlier_page: str) -> None:
+        """Only what the earlier page lists is ours to remove."""
+        for stem in {*_LISTED_FIGURE.findall(earlier_page)} - self._stems:
+            for suffix in ("png", "pdf"):
+                (self._folder / f"{stem}.{suffix}").unlink(missing_ok=True)
 
 
 def _some_of_each_size(series: Sequence[Any], limit: int) -> list[Any]:
@@ -166,9 +157,9 @@ def _some_of_each_size(series: Sequence[Any], limit: int) -> list[Any]:
     return [series[place] for place in sorted(place for _, place in sorted(places)[:limit])]
 
 
-def _ranking_rows(contests: Sequence[Contest]) -> Iterator[dict[str, Any]]:
-    for contest in contests:
-        for place, standing in enumerate(standings(contest.paired_finals())):
+def _ranking_rows(ranked: Mapping[Contest, list[Standing]]) -> Iterator[dict[str, Any]]:
+    for contest, standings in ranked.items():
+        for place, standing in enumerate(standings):
             for each in standing.differences[:place]:
                 pair = contest.name(), standing.agent, each.other, standing.runs
                 figures = each.mean, each.low, each.high, each.is_significant

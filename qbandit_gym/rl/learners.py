@@ -1,5 +1,7 @@
 """The RL learners that experiments know by name, with their tuned defaults."""
 
+import functools
+import operator
 from typing import Any
 
 from qbandit_gym.problems.arms import FiniteArms
@@ -150,4 +152,5 @@ class OnlineSAC(LearningOnline):
 
 
 def _falling_from(rate: float) -> Any:
-    return lambda share_left: rate * share_left
+    """Return the rate as a function of the share of training left. A lambda would not pickle."""
+    return functools.partial(operator.mul, rate)

@@ -4,7 +4,10 @@ import functools
 import importlib
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar
+
+import numpy as np
 
 from qbandit_gym.checks import (
     CannotPlay,
@@ -25,6 +28,7 @@ from qbandit_gym.rl.policy import Policy
 from qbandit_gym.tasks.task import MAX_HORIZON, Task
 
 MAX_OBSERVATION_SIZE = 2**13
+MAX_TRAININGS = 1000
 _OURS_TO_SET = ("policy", "env", "seed", "_init_setup_model")
 _COUNTS = {"n_steps", "batch_size", "buffer_size", "n_epochs"}  # which users may write as 1e5
 # A process takes as long to import PyTorch as these many rounds take to learn from.
@@ -37,6 +41,7 @@ class Learner(ABC):
     Attributes:
         algorithm: Where its class is, as "module:Class".
         settings: The keyword arguments for that class: the defaults, then the user's.
+        train_seeds: Those that the user gave. Run i takes number i modulo their count.
     """
 
     name: ClassVar[str]
@@ -46,8 +51,9 @@ class Learner(ABC):
     plays_rank1: ClassVar[bool] = True
     plays_runs_apart = False
 
-    def __init__(self, problem: Any) -> None:
+    def __init__(self, problem: Any, train_seed: int | Sequence[int] | None) -> None:
         self.problem: Problem = problem_of(problem)
+        self.train_seeds = _checked_seeds(train_seed)
         if objection := self.objection(self.problem):
             raise CannotPlay(f"{self.name} cannot play this problem: {objection}.")
         module, _, class_name = self.algorithm.partition(":")
@@ -111,6 +117,8 @@ class TrainedAcrossStates(Learner):
 
     Args:
         steps: The training budget, which is never exceeded. Training costs no regret.
+        train_seed: The seed of the training; by default the experiment's. A list trains a model
+            for each, and they take the runs in turn, so that errors cover the luck of training.
         train_horizon: The rounds of a training episode. Default: the horizon, but at most 100 or
             10 for each arm (each feature of Rank1), whichever is more. Long episodes spend the
             budget on few states, and observations give the time left as a share anyway.
@@ -124,19 +132,21 @@ class TrainedAcrossStates(Learner):
 
     default_steps: ClassVar[int]
     default_envs: ClassVar[int]
+    is_frozen = False  # whether it keeps its latest models, whatever it is asked to play
 
     def __init__(
         self,
         problem: Any,
         *,
         steps: int | None = None,
+        train_seed: int | Sequence[int] | None = None,
         train_horizon: int | None = None,
         n_envs: int | None = None,
         deterministic: bool = False,
         train_on: str = "class",
         **settings: Any,
     ) -> None:
-        super().__init__(problem)
+        super().__init__(problem, train_seed)
         self.steps = whole_number("steps", self.default_steps if steps is None else steps, 0)
         if train_horizon is None:
             arms = self.problem.arms
@@ -153,30 +163,42 @@ class TrainedAcrossStates(Learner):
         self.deterministic = deterministic
         self.train_on = one_of("train_on", train_on, ("class", "env"))
         self._configure(settings, self.n_envs)
-        self._trained: tuple[Any, Any] = None, None  # what it was trained on, and the model
+        self._is_several = np.ndim(train_seed) > 0  # type: ignore[arg-type]
+        self._trained: tuple[Any, list[Any]] = None, []  # what they were trained on, and the models
 
     def train(self, task: Task, seed: int, progress: bool | None = False) -> Any:
-        """Return the model for an experiment. It is kept until it needs other training."""
+        """Return `model` for an experiment. It is kept until it needs other training."""
         from qbandit_gym.rl.training import train_across_states
 
         if self.train_on == "class":
             task = Task.declared_by(task.problem).with_observation(task.observation)
         elif task.source.is_fixed:
             task = task.with_source(task.state_class)
-        key = (task.problem, task.observation, task.source, seed)
+        seeds = self.train_seeds or [seed]
+        key = (task.problem, task.observation, task.source, seeds)
         if self._trained[0] != key:
             lessons = task.with_source(task.source).with_horizon(self.train_horizon)
             style = {"desc": f"training {self.name}", "unit": " steps", "unit_scale": True}
             with progress_bar(progress, **style) as bar:
-                model = train_across_states(
-                    self._build, lessons, self.n_envs, self.steps, seed, bar
-                )
-            self._trained = key, model
-        return self._trained[1]
+                budget = self._build, lessons, self.n_envs, self.steps
+                self._trained = key, [train_across_states(*budget, each, bar) for each in seeds]
+        return self.model
+
+    @property
+    def model(self) -> Any:
+        """The latest model, or a list if `train_seed` was one."""
+        return self._trained[1] if self._is_several else self._trained[1][0]
 
     def play_trial(self, trial: Trial, workers: int = 1) -> None:
-        model = self.train(trial.task, trial.seed, trial.progress)
-        Policy.from_model(model, deterministic=self.deterministic).play_trial(trial)
+        if not self.is_frozen:
+            self.train(trial.task, trial.seed, trial.progress)
+        models = self._trained[1]
+        for turn, model in enumerate(models):
+            own = trial.part((turn - trial.runs.start) % len(models), len(trial.runs), len(models))
+            Policy.from_model(model, deterministic=self.deterministic).play_trial(own)
+        if self.train_seeds:
+            seeds = np.take(self.train_seeds, trial.runs, mode="wrap")
+            trial.scores.arrays["train_seeds"] = seeds
 
 
 class LearningOnline(Learner):
@@ -184,13 +206,21 @@ class LearningOnline(Learner):
 
     Args:
         steps: Stop learning after so many rounds, and play on. Default: the horizon.
+        train_seed: Other networks on the same states. Each run trains its own in any case.
         settings: Keyword arguments for the Stable-Baselines3 class.
     """
 
     plays_runs_apart = True  # so a sweep may save and spread them one by one
 
-    def __init__(self, problem: Any, *, steps: int | None = None, **settings: Any) -> None:
-        super().__init__(problem)
+    def __init__(
+        self,
+        problem: Any,
+        *,
+        steps: int | None = None,
+        train_seed: int | Sequence[int] | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__(problem, train_seed)
         horizon = self.problem.horizon
         self.steps = horizon if steps is None else min(whole_number("steps", steps, 0), horizon)
         self._never_stops = steps is None
@@ -201,13 +231,24 @@ class LearningOnline(Learner):
 
         runs, horizon = len(trial.runs), trial.task.problem.horizon
         steps = horizon if self._never_stops else min(self.steps, horizon)
-        play = functools.partial(learn_online, self._build, steps)
+        play = functools.partial(learn_online, self._build, steps, self.train_seeds or [0])
         is_long = min(workers, runs) > 1 and runs * steps >= _ROUNDS_WORTH_PROCESSES
         # Processes, since Stable-Baselines3 draws from global generators that threads would share.
         if is_long and (code := code_behind(play, trial.task.sources)):
             play_in_processes(play, code, trial, 0, 1, min(workers, runs))
         else:
             play(trial)
+
+
+def _checked_seeds(train_seed: Any) -> list[int]:
+    if train_seed is None:
+        return []
+    listed = train_seed if isinstance(train_seed, list | tuple | range) else np.ravel(train_seed)
+    whole_number("the number of seeds in train_seed", len(listed), 1, MAX_TRAININGS)
+    seeds = [whole_number("train_seed", seed, 0, 2**63 - 1) for seed in listed]
+    if len(set(seeds)) < len(seeds):
+        raise InputError(f"train_seed={seeds} repeats a seed, and so a model. List each once.")
+    return seeds
 
 
 def _observation_size(problem: Problem) -> int:

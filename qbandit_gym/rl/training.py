@@ -41,10 +41,11 @@ def train_across_states(
         return model.learn(steps - steps % rollout, count_step, log_interval=None)
 
 
-def learn_online(build: Builder, steps: int, trial: Trial) -> None:
+def learn_online(build: Builder, steps: int, train_seeds: list[int], trial: Trial) -> None:
     """Fill in each run with a new model, which learns during the first `steps` rounds."""
     for run in trial.parts(1):
-        _learn_in(_ScoredEpisode(run), build, steps, int(run.seeds[0]))
+        seed = int(run.seeds[0]) ^ train_seeds[run.runs.start % len(train_seeds)]
+        _learn_in(_ScoredEpisode(run), build, steps, seed)
 
 
 def _learn_in(env: "_ScoredEpisode", build: Builder, steps: int, seed: int) -> None:

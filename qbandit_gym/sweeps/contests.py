@@ -5,13 +5,14 @@ import functools
 
 import numpy as np
 
-from qbandit_gym import theory
 from qbandit_gym.checks import InputError
-from qbandit_gym.play.scores import SCORES, Scores
+from qbandit_gym.experiments.ranking import Standing, standings
+from qbandit_gym.play.scores import Scores
 from qbandit_gym.sweeps.store.folder import Folder
 from qbandit_gym.sweeps.store.settings import Cell, problem_name, restored
 from qbandit_gym.sweeps.store.summaries import playable, status_of
 from qbandit_gym.tasks.options import make_task
+from qbandit_gym.tasks.task import Task
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -43,30 +44,21 @@ class Contest:
     def finals(self) -> dict[str, Scores]:
         return self.read(curves=False)
 
-    def paired_finals(self) -> dict[str, np.ndarray]:
-        """Return each agent's final regret in the runs that all of them have finished."""
-        finals = self.finals
-        runs = [stored.arrays["run"] for stored in finals.values()]
-        common = functools.reduce(np.intersect1d, runs) if runs else np.empty(0)
-        return {
-            agent: stored.regret[np.isin(stored.arrays["run"], common), -1]
-            for agent, stored in finals.items()
-            if len(common)
-        }
+    def standings(self) -> list[Standing]:
+        """Rank the agents on the runs that all of them have finished."""
+        runs = {agent: stored.arrays["run"] for agent, stored in self.finals.items()}
+        common = functools.reduce(np.intersect1d, runs.values()) if runs else np.empty(0)
+        paired = {a: stored.rows(np.isin(runs[a], common)) for a, stored in self.finals.items()}
+        return standings(paired) if len(common) else []
 
-    def bounds(self, metric: str) -> list[theory.Bound]:
-        """Return the bounds that hold here, if the task can be built again from the folder."""
+    def task(self) -> Task | None:
+        """Return the task, if it can be built again from the folder."""
         setting = self.setting
-        if not SCORES[metric].is_total:
-            return []
         try:
             options = {k: restored(v, self.folder.path) for k, v in setting["options"].items()}
-            task = make_task(setting["env"], horizon=setting["horizon"], **options)
+            return make_task(setting["env"], horizon=setting["horizon"], **options)
         except (InputError, FileNotFoundError):
-            return []
-        # A label is the user's to choose, so it cannot vouch for an algorithm and its constants.
-        plain = [c["agent_name"] for c in self.cells if c["agent_name"] and not c["agent_options"]]
-        return theory.bounds_to_show(task, plain, metric)
+            return None
 
 
 def contests_in(folder: Folder) -> list[Contest]:

@@ -124,7 +124,7 @@ def _per_run(stored: Scores) -> dict[str, np.ndarray]:
     def one_in_each_row(arrays: Any) -> np.ndarray:
         return np.fromiter(arrays, object, len(stored.seeds))
 
-    columns = {"run": stored.arrays["run"], "seed": stored.seeds}
+    columns = _labels(stored)
     columns |= {metric: stored.arrays[metric][:, -1] for metric in stored.metrics}
     columns["rounds"] = one_in_each_row([stored.rounds] * len(stored.seeds))
     for name in filter(SCORES.__contains__, stored.arrays):
@@ -133,8 +133,11 @@ def _per_run(stored: Scores) -> dict[str, np.ndarray]:
 
 
 def _per_round(stored: Scores) -> dict[str, np.ndarray]:
-    return {
-        "run": stored.arrays["run"].repeat(len(stored.rounds)),
-        "seed": stored.seeds.repeat(len(stored.rounds)),
-        "round": np.tile(stored.rounds, len(stored.seeds)),
-    } | {metric: stored.arrays[metric].ravel() for metric in stored.metrics}
+    columns = {name: each.repeat(len(stored.rounds)) for name, each in _labels(stored).items()}
+    columns["round"] = np.tile(stored.rounds, len(stored.seeds))
+    return columns | {metric: stored.arrays[metric].ravel() for metric in stored.metrics}
+
+
+def _labels(stored: Scores) -> dict[str, np.ndarray]:
+    labels = {"run": stored.arrays["run"], "seed": stored.seeds, "train_seed": stored.train_seeds}
+    return {name: each for name, each in labels.items() if each is not None}

@@ -1,11 +1,15 @@
+import re
+
 import numpy as np
 import pytest
 from matplotlib import image, pyplot
+from matplotlib.figure import Figure
 from scipy import stats
 
 from plain import make
 from qbandit_agents import UCB
-from qbandit_gym import InputError, compare, simulate
+from qbandit_gym import InputError, compare, simulate, theory
+from qbandit_gym.experiments.tables import with_error
 
 
 def test_a_study_holds_what_simulate_gives():
@@ -72,3 +76,53 @@ def test_a_plot_over_horizons_goes_to_pyplot():
     pyplot.close(figure)
     with pytest.raises(InputError, match="only Rank1Pure"):
         study.plot("trace_regret")
+
+
+def test_tables_put_the_best_and_its_ties_in_bold():
+    agents = {"a|b": "ucb", "[twin]_1": "ucb", "50% luck": "random"}
+    study = compare("PauliPure", agents, runs=40, horizons=[100, 200])
+    best, worst = (
+        with_error(study[name].mean(), study[name].sem()) for name in ("a|b", "50% luck")
+    )
+    header, _, *rows = (" ".join(line.split()) for line in study.to_markdown().splitlines())
+    assert header == "| PauliPure | horizon=100 | horizon=200 |"
+    assert rows[0].startswith(r"| a\|b | **") and rows[1].endswith(f"| **{best}** |")
+    assert rows[2].endswith(f"| {worst} |")
+    latex = " ".join(study.to_latex().split())
+    assert latex.count(r"\textbf{") == 4 and r"{[}twin]\_1 &" in latex and r"50\% luck" in latex
+    with pytest.raises(InputError, match="not recorded"):
+        study.to_latex("simple_regret")
+
+
+def test_a_wide_table_is_cut_to_fit_a_page():
+    latex = compare("PauliPure", ["random"] * 5, runs=2, horizons=range(1, 7)).to_latex()
+    assert re.findall(r"begin{tabular}{(\w+)}", latex) == ["lrrrr", "lr"]
+
+
+@pytest.mark.parametrize(
+    ("scale", "scales"),
+    [("auto", ("linear", "log")), ("linear", ("linear", "linear")), ("log", ("log", "log"))],
+)
+def test_a_plot_fits_a_column_on_any_scale(scale, scales, tmp_path):
+    agents = {"a long name for an agent, " * 4: "ucb", "random": "random"}
+    figure = compare("PauliPure", agents, runs=20, horizon=10_000).plot(scale=scale)
+    figure.savefig(tmp_path / "plot.pdf")
+    assert b"/Type3" not in (tmp_path / "plot.pdf").read_bytes()
+    (ax,), (width, height) = figure.axes, figure.get_size_inches()
+    figure.draw_without_rendering()
+    pyplot.close(figure)
+    box = figure.get_tightbbox()
+    assert width <= 3.5 and min(box.min) >= 0 and box.x1 <= width and box.y1 <= height
+    assert (ax.get_xscale(), ax.get_yscale()) == scales
+    assert ax.transData.transform((30, 1))[0] < ax.bbox.x0 + 0.1 * ax.bbox.width
+    low, high = ax.get_ylim()
+    assert sum(low <= tick <= high for tick in ax.get_yticks()) >= 2
+
+
+@pytest.mark.parametrize(("horizon", "is_shown"), [(4000, False), (50_000, True)])
+def test_a_bound_above_random_play_is_drawn_only_on_request(horizon, is_shown):
+    study = compare("PauliPure", ["ucb"], runs=20, horizon=horizon)
+    bound = theory.upper_bound(study["ucb"].task, "ucb")
+    assert (bound < compare("PauliPure", ["random"], horizon=horizon)["random"].mean()) == is_shown
+    for bounds, marks in ((True, is_shown), ("all", 1), (False, 0)):
+        assert len(study.plot(ax=Figure().subplots(), bounds=bounds).axes[0].lines) == 1 + marks

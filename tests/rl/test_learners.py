@@ -1,15 +1,17 @@
 """The RL learners, under both protocols."""
 
 import os
+import pickle
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 import torch
+from scipy import stats
 
 from plain import make
-from qbandit_gym import InputError, make_problem, registry, simulate
+from qbandit_gym import InputError, load, make_problem, registry, simulate, sweep
 from qbandit_gym.checks import CannotPlay
 from qbandit_gym.cli import main
 from qbandit_gym.envs.episodes import Episodes
@@ -62,6 +64,34 @@ def test_results_depend_on_the_seed_and_not_on_the_runs(learner, name):
     torch.manual_seed(2)
     np.testing.assert_array_equal(regret(3, 0)[:2], few)
     assert (np.diff(few) >= 0).all() and few[:, -1].any()
+
+
+def test_training_seeds_make_one_row_whose_error_covers_them(tmp_path):
+    def played(train_seed, seed=0):
+        return simulate("PauliPure", f"ppo(steps=64, train_seed={train_seed})", 30, seed, horizon=8)
+
+    several, alone = played([7, 8, 9]), played(8)
+    np.testing.assert_allclose(several.regret[1::3], alone.regret[1::3])
+    weights = [each.policy.parameters_to_vector() for each in (*several.model, played(8, 1).model)]
+    assert [np.array_equal(each, weights[3]) for each in weights[:3]] == [False, True, False]
+    again = simulate("PauliPure", pickle.loads(pickle.dumps(alone)).model, 30, horizon=8)
+    np.testing.assert_array_equal(again.regret, alone.regret)
+    assert again.model is None
+
+    learner = {"name": "ppo", "steps": 64, "train_seed": [7, 8, 9]}
+    sweep({"env": "PauliPure", "horizon": 8, "runs": 30, "agents": [learner]}, tmp_path, workers=1)
+    assert load(tmp_path).train_seed.tolist() == several.train_seeds.tolist() == [7, 8, 9] * 10
+    assert load(tmp_path, per="cell").regret_sem.tolist() == [several.sem()]
+    several.regret[:, -1] += 100 * several.train_seeds  # as if the models differed far more
+    means = several.regret[:, -1].reshape(10, 3).mean(axis=0)
+    assert several.sem() == pytest.approx(stats.sem(means)) == several.summary()["regret_sem"]
+
+
+def test_an_online_learners_training_seed_changes_its_networks_alone():
+    one, other = (
+        simulate("Rank1Pure", f"ppo-online(train_seed={s})", 1, horizon=8) for s in (1, 2)
+    )
+    assert one.seeds == other.seeds and one.mean() != other.mean()
 
 
 def test_online_results_do_not_depend_on_the_workers(monkeypatch):
@@ -178,6 +208,9 @@ def test_settings_reach_the_algorithm():
         ("ppo", "PauliPure", {"n_qubits": 7}, CannotPlay, "past the limit"),
         ("ppo(step=5)", "PauliPure", {}, InputError, "Did you mean 'steps'"),
         ("ppo(seed=5)", "PauliPure", {}, InputError, "no option 'seed'"),
+        ("ppo(train_seed=[1, 1])", "PauliPure", {}, InputError, "repeats a seed"),
+        ("ppo(train_seed=[])", "PauliPure", {}, InputError, "number of seeds"),
+        ("ppo(train_seed=0.5)", "PauliPure", {}, InputError, "train_seed"),
         ("ppo(steps=-1)", "PauliPure", {}, InputError, "at least 0"),
         ("ppo(train_on='all')", "PauliPure", {}, InputError, "train_on"),
         ("ppo(batch_size=1)", "PauliPure", {}, InputError, "batch_size"),

@@ -8,7 +8,7 @@ import qbandit_gym
 from qbandit_gym import InputError, load, simulate
 from qbandit_gym.sweeps.run.planning import Plan
 from qbandit_gym.sweeps.store.folder import Folder
-from qbandit_gym.sweeps.study.parsing import read_grid
+from qbandit_gym.sweeps.study.parsing import SUITES, read_grid
 from qbandit_gym.tasks.ids import all_ids
 
 START = 'env = "PauliPure"\nhorizon = 20\nruns = 3\n'
@@ -149,16 +149,19 @@ def test_a_pickle_in_an_npy_file_is_refused(desk):
 
 
 @pytest.mark.parametrize(
-    "study", ["standard", *sorted(Path(__file__).parents[2].glob("benchmarks/sweeps/*.toml"))]
+    "study", [*SUITES, *sorted(Path(__file__).parents[2].glob("benchmarks/sweeps/*.toml"))]
 )
 def test_the_files_that_we_ship_pass_every_check(desk, study):
     assert len(Plan(read_grid(study), Folder("out")).recipes) > 20
 
 
-def test_the_standard_suite_has_each_id_once_and_every_bandit_agent():
+def test_the_standard_suite_has_each_capability_and_every_bandit_agent():
     grid = read_grid("standard", ["my_module:MyAgent"])
-    assert sorted(env for b in grid.blocks for env, _ in b.problems()) == sorted(all_ids())
+    capabilities = {"exploration", "structure", "continuous", "noise", "drift", "scale"}
+    assert {block.capability for block in grid.blocks} == capabilities
+    too_hard = {name for name in all_ids() if name.endswith("MixedHard")}
+    assert {env for block in grid.blocks for env in block.envs} == {*all_ids()} - too_hard
     for block in grid.blocks:
-        labels = [entry.label for entry in block.entries]
+        labels = [entry.label for entry in block.entries if not entry.label.endswith(", tuned")]
         assert labels == [*qbandit_gym.registry.bandit_agent_names(), "my_module:MyAgent"]
     assert "changed to 2 runs" in read_grid("standard", runs=2).title

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from qbandit_gym.checks import InputError, one_of, whole_number
+from qbandit_gym.experiments.canvas import save_figure
 from qbandit_gym.experiments.claims.figures import figure_of
 from qbandit_gym.experiments.claims.findings import Finding, exponent_of, scope
 from qbandit_gym.experiments.claims.measurement import Bench, Panel
 from qbandit_gym.experiments.claims.results import AGENTS, RESULTS, WORK_ORDER
 from qbandit_gym.experiments.claims.verdicts import CONFIDENCE, Claim, Kind, Verdict
 from qbandit_gym.experiments.contestants import name_of
-from qbandit_gym.experiments.plots import save_figure
 from qbandit_gym.experiments.simulation import core_count
 from qbandit_gym.experiments.tables import markdown_table, number, with_error
 from qbandit_gym.play.workers.processes import code_behind, map_in_processes

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from qbandit_gym.experiments.ranking import log_slope
+
 CONFIDENCE = 0.99
 # How far an exponent may pass the paper's. All Pauli strings number d² - 1, so d gets twice k's.
 TOLERANCE = {"n": 0.1, "k": 0.1, "d": 0.2}
@@ -85,14 +87,8 @@ def closest_call(estimates: Sequence[Estimate], least: float, most: float) -> Es
 
 
 def fit_exponent(sizes: Sequence[float], means: Sequence[Estimate]) -> Estimate:
-    """Return the least-squares slope of log mean against log size, for independent means.
-
-    The error is that of sampling alone: the slope belongs to these sizes, not to their limit.
-    """
+    """Return the slope of log mean against log size."""
     values, sems, runs = np.array(means).T
     if not (values > 0).all():
         return Estimate(math.nan, math.nan, int(runs.min()))
-    offsets = np.log(sizes) - np.log(sizes).mean()
-    weights = offsets / (offsets @ offsets)
-    sem = np.linalg.norm(weights * sems / values)
-    return Estimate(float(weights @ np.log(values)), float(sem), int(runs.min()))
+    return Estimate(*log_slope(sizes, values, sems), int(runs.min()))

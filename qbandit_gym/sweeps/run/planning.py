@@ -113,13 +113,14 @@ class Plan:
                     {key: _whole(value) for key, value in options.items() if value is not None}
                 )
             arms = first.problem.arms
-            sizes = {"dim": arms.dim, "n_arms": arms.n_arms}
+            about: Cell = {"dim": arms.dim, "n_arms": arms.n_arms}
+            about |= {"capability": block.capability} if block.capability else {}
             for horizon in block.horizons:
                 with blaming(f"{where}, horizon={horizon}"):
                     task = first if horizon == block.horizons[0] else first.with_horizon(horizon)
                 setting = {"env": env, "options": described, "horizon": horizon}
                 setting["seed"] = self.grid.seed
-                yield task, options, {"setting": digest_of(setting), **setting, **sizes}
+                yield task, options, {"setting": digest_of(setting), **setting, **about}
 
     def _objection(self, task: Task, entry: Entry, cell: Cell) -> str | None:
         """Build an agent, so that its mistakes show now, and return why it cannot play."""

@@ -46,7 +46,7 @@ def sweep(
     An agent that raises does not stop the others: it gets a warning and a place in `failed`.
 
     Args:
-        study: The path of a TOML file, the same as a dict, or "standard" for the standard suite.
+        study: The path of a TOML file, the same as a dict, "standard" or "short-horizon".
         agents: More contestants for every problem: a list, or a dict that gives each a label.
         runs: Replaces the study's number of runs.
         workers: How many processes to use; None for one a core. It never changes the result.

@@ -30,6 +30,7 @@ class Block:
     entries: Sequence[Entry]
     runs: int
     record: tuple[str, ...]
+    capability: str
 
     @property
     def n_cells(self) -> int:

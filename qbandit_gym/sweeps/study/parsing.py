@@ -27,7 +27,7 @@ from qbandit_gym.sweeps.study.typed_values import (
 from qbandit_gym.tasks.ids import find_id
 from qbandit_gym.tasks.task import MAX_HORIZON
 
-STANDARD = "standard"
+SUITES = ("standard", "short-horizon")
 MAX_CELLS = 10**6
 MAX_RUNS = 10**7
 
@@ -45,7 +45,17 @@ _SCALAR_OPTIONS = (
     "declare",
 )
 _OPTIONS = (*_SCALAR_OPTIONS, *LIST_OPTIONS, "state", "readout_error")
-_BLOCK_KEYS = ("env", "horizon", "agents", "runs", "record", "grid", *_OPTIONS)
+_BLOCK_KEYS = (
+    "env",
+    "horizon",
+    "agents",
+    "tuned",
+    "capability",
+    "runs",
+    "record",
+    "grid",
+    *_OPTIONS,
+)
 _STUDY_KEYS = ("title", "seed", "problems")
 _SPELLINGS = {"envs": "env", "horizons": "horizon", "agent": "agents", "problem": "problems"}
 _TOML_HINTS = [
@@ -67,17 +77,17 @@ def read_grid(study: Any, more_agents: Any = None, runs: Any = None) -> Grid:
         raise InputError(
             f"A study is the path of a TOML file, a dict or 'standard', not {study!r}."
         )
-    is_standard = isinstance(study, str) and study == STANDARD
-    path = Path(__file__).with_name("standard.toml") if is_standard else Path(study).expanduser()
+    suite = study if isinstance(study, str) and study in SUITES else None
+    path = Path(__file__).with_name(f"{suite}.toml") if suite else Path(study).expanduser()
     with blaming(str(study)):
         table = _read_toml(path)
         folder = path.absolute().parent
-        if not is_standard and str(folder) not in sys.path:  # agents may lie beside the file
+        if not suite and str(folder) not in sys.path:  # agents may lie beside the file
             sys.path.append(str(folder))
         grid = _grid(table, str(study), folder, extra, runs)
-    if is_standard and runs is not None:
+    if suite and runs is not None:
         grid = dataclasses.replace(grid, title=f"{grid.title}, changed to {runs:,} runs")
-    return dataclasses.replace(grid, suite=STANDARD if is_standard else None)
+    return dataclasses.replace(grid, suite=suite)
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -142,8 +152,8 @@ def _with_axes(table: dict[str, Any], where: str, folder: Path) -> dict[str, Any
         raise InputError(f"{min(twice)} is given both by itself and in grid. Keep one.")
     read = {}
     for key, value in (table | swept).items():
-        if key == "agents":
-            read[key] = _entries(value, f"{where}, agents" if where else key, folder)
+        if key in ("agents", "tuned"):
+            read[key] = _entries(value, f"{where}, {key}" if where else key, folder)
         elif key in ("runs", "seed", "record"):
             read[key] = read_option(key, value, folder)
         elif key in ("env", "horizon", *_OPTIONS):
@@ -172,7 +182,11 @@ def _listed(key: str, value: Any) -> list[Any]:
 
 
 def _block(table: dict[str, Any], key: str, extra: list[Entry], runs: int | None) -> Block:
-    entries = [*table.get("agents", []), *extra]
+    tuned = [  # one label for an agent's options on every problem
+        dataclasses.replace(entry, label=f"{entry.label.partition('(')[0]}, tuned")
+        for entry in table.get("tuned", [])
+    ]
+    entries = [*table.get("agents", []), *tuned, *extra]
     for name, example, given in (("env", "PauliPure", "env" in table), ("agents", "ucb", entries)):
         if not given:
             raise InputError(
@@ -189,6 +203,7 @@ def _block(table: dict[str, Any], key: str, extra: list[Entry], runs: int | None
         entries,
         runs or whole_number("runs", table.get("runs", 100), 1, MAX_RUNS),
         _record(table.get("record")),
+        str(table.get("capability", "")),
     )
 
 
