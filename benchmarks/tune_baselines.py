@@ -24,7 +24,11 @@ DRIFT = {
     "sliding-window-ucb": {"window": 500, "sigma": 0.35},
     "discounted-thompson": {"memory": 250, "weight": 4},
 }
-RANK1 = {"linucb-vn": {"weight": 1}, "pls": {"budget": 200}, "dither": {"probe": 0.2, "step": 0.1}}
+RANK1 = {
+    "linucb-vn": {"weight": 0.5},
+    "pls": {"budget": 200},
+    "dither": {"probe": 0.2, "step": 0.1},
+}
 
 
 def named(name: str, values: dict[str, float]) -> str:

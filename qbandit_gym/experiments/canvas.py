@@ -80,12 +80,8 @@ def add_ticks(axis: Axis, gaps: int = 5) -> None:
         return
     if not isinstance(axis.get_major_locator(), ticker.FixedLocator):
         even = ticker.MaxNLocator(gaps, steps=[1, 2, 5, 10], min_n_ticks=3, integer=True)
-        is_wide = is_log and high > 10 * low
-        axis.set_major_locator(
-            ticker.LogLocator(subs=(1, 2, 5) if gaps > 3 else (1, 3), numticks=9)
-            if is_wide
-            else even
-        )
+        uneven = ticker.LogLocator(subs=(1, 2, 5) if gaps > 3 else (1, 3), numticks=9)
+        axis.set_major_locator(uneven if is_log and high > 10 * low else even)
     axis.set_major_formatter(lambda x, _: _tick_text(x))
     axis.set_minor_locator(ticker.NullLocator())
 

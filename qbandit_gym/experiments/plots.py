@@ -35,7 +35,7 @@ def styles_for(agents: Iterable[str]) -> Styles:
 def draw_means(ax: Axes, x: Any, mean: Any, margin: Any, label: str, **style: Any) -> None:
     """Draw means with their intervals: a band along a curve, or bars if a band would flood it."""
     x, mean, margin = np.asarray(x), np.asarray(mean), np.nan_to_num(margin)
-    marks = {"marker": "o", "markersize": 2.5} if len(x) <= 20 else {}
+    marks: Any = {"marker": "o", "markersize": 2.5} if len(x) <= 20 else {}
     (line,) = ax.plot(x, mean, label=canvas.plain(label), linewidth=1.1, **style, **marks)
     low, high, colour = mean - margin, mean + margin, line.get_color()
     if marks:

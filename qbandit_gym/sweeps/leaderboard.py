@@ -110,7 +110,7 @@ def tables(contests: Sequence[Contest]) -> list[Table]:
             rows = {agent: [*starmap(_percent, row)] for agent, row in board.scores.items()}
             overall.append(_table(f"{board.arms}: % of random play's regret", header, rows))
         for start in range(0, len(problems), _PROBLEMS_IN_A_TABLE):
-            columns = {}
+            columns: dict[str, dict[str, str]] = {}
             for contest in problems[start : start + _PROBLEMS_IN_A_TABLE]:
                 columns |= _columns(contest)
             agents = [

@@ -84,27 +84,19 @@ def test_the_search_stays_in_the_class_and_repeats():
     assert np.array_equal(first.state, second.state) and first.regret == second.regret
 
 
-def test_a_learner_is_trained_once_and_not_on_the_candidates():
-    from qbandit_gym.rl.protocols import TrainedAcrossStates
-
+def test_a_learner_is_trained_once_and_not_on_the_candidates(monkeypatch):
     trained_on = []
 
     class Model:
         def predict(self, observations, state=None, episode_start=None, deterministic=False):
             return np.zeros(len(observations), int), state
 
-    class Learner(TrainedAcrossStates):
-        def __init__(self, problem):
-            self.deterministic = True
+    def train(build, task, *budget):
+        trained_on.append(task)
+        return Model()
 
-        def defaults(self):
-            return {}
-
-        def train(self, task, seed, progress=False):
-            trained_on.append(task)
-            return Model()
-
-    found = worst_case("PauliPure", Learner, horizon=3, **QUICK)
+    monkeypatch.setattr("qbandit_gym.rl.training.train_across_states", train)
+    found = worst_case("PauliPure", "ppo(train_on='env')", horizon=3, **QUICK)
     assert [task.source for task in trained_on] == [trained_on[0].state_class]
     assert found.regret > 3
 
