@@ -30,7 +30,7 @@ from qbandit_gym.tasks.engines.engine import Engine
 from qbandit_gym.tasks.engines.qubits import Qubits, new_qubits
 
 _AGENT = int(Salt.AGENT)
-_ONLY = np.uint64(0)  # the algorithm and the certificate hold one run at a time
+_ONLY: Any = np.uint64(0)  # the algorithm and the certificate hold one run at a time
 _SHOTS_BETWEEN_CHECKS = 2**20  # for Ctrl-C
 _BYTES_AT_ONCE = 2**23
 
@@ -60,6 +60,9 @@ class _OneArm(NamedTuple):
     engine: Engine
     totals: np.ndarray
 
+    def start(self) -> None:
+        pass
+
     def take(self, run: int, arm: int, shots: int, leader: int, pupils: Any) -> None:
         setting = self.engine.aim(run, arm)
         for _ in range(shots):
@@ -75,15 +78,16 @@ class _ManyStrings(NamedTuple):
     qubits: Qubits
     planner: Planner
 
+    def start(self) -> None:
+        self.planner.ceilings[:, 0] = -1.0
+
     def take(self, run: int, arm: int, shots: int, leader: int, pupils: Any) -> None:
         planner, streams = self.planner, self.engine.streams
         planner.plan(pupils.certificate, leader, arm)
         self.qubits.measure(streams, run, planner.setting, shots)
         for read in range(len(planner.signs)):
-            if planner.reads(read):
-                ups = self.qubits.ups(
-                    streams, run, planner.letters[read], planner.signs[read], shots
-                )
+            if planner.worths[read] > 0.0:
+                ups = self.qubits.ups(streams, run, planner.letters[read], planner.signs[read])
                 pupils.learn(read, 0, shots - ups)
                 pupils.learn(read, 1, ups)
 
@@ -105,7 +109,6 @@ class _Pupils(NamedTuple):
         """Answer for an algorithm that has no `recommend`."""
         return self.certificate.surest(self.key[0])
 
-    @compiled(inline=False)
     def learn(self, arm: int, outcome: int, count: int) -> None:
         if count:
             self.algorithm.learn(_ONLY, arm, outcome, count)
@@ -126,6 +129,7 @@ def _play(
     found: Findings,
 ) -> None:
     for run in range(np.uint64(len(seeds))):
+        device.start()
         pupils.start(stream_key(seeds[run], _AGENT))
         if aimer is not None:
             aimer.aim(_ONLY, confidence)

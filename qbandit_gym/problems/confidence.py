@@ -56,7 +56,6 @@ class Evidence(NamedTuple):
     def upper(self, run: int, arm: int, level: float) -> float:
         return self.bound(run, arm, level, size_of(self.outcomes.width) - 1, 0)
 
-    @compiled(inline=False)
     def bound(self, run: int, arm: int, level: float, near: int, far: int) -> float:
         """Return how far the mean surely is from outcome `near`, on the way to `far`."""
         counts, edge = self.counts[run, arm], self.outcomes.value(arm, near)

@@ -13,7 +13,9 @@ from qbandit_gym.problems.arms.pauli import PauliArms
 from qbandit_gym.problems.confidence import Certificate
 from qbandit_gym.quantum.pauli import LETTERS
 
-_Z = LETTERS.index("Z")
+# The chance that a qubit's letter (row; drawn at random if I) reads a string's letter (column).
+_READS = np.array([[1, 1 / 3, 1 / 3, 1 / 3], [1, 1, 0, 0], [1, 0, 1, 0], [1, 0, 0, 1]])
+_SETTLES = _READS / _READS[0]
 
 
 @compiled
@@ -23,8 +25,8 @@ class Planner(NamedTuple):
     letters: np.ndarray  # (arms, qubits)
     signs: np.ndarray
     setting: np.ndarray
-    worths: np.ndarray  # of reading each arm, times its chance to be read; 0 once it cannot be
-    votes: np.ndarray
+    worths: np.ndarray  # of reading each arm, times its chance to be read: 0 if it is not
+    ceilings: np.ndarray  # (arms, 2): an arm's shots, and its upper bound after them
 
     def plan(self, certificate: Certificate, leader: int, asked: int) -> None:
         """Leave in `setting` the letters of `asked`, and on its idle qubits the most useful.
@@ -32,37 +34,41 @@ class Planner(NamedTuple):
         An arm is worth as much as its upper bound is too high. Each idle qubit in turn takes the
         letter with the most expected worth, if the later ones were to be drawn at random.
         """
-        letters, worths, bar, most = self.letters, self.worths, certificate.bar(leader), 0.0
+        letters, worths, bar, most = self.letters, self.worths, certificate.bar(leader), 1e-6
         for arm in range(len(letters)):
-            worth = 1.0
-            for qubit in range(letters.shape[1]):
-                letter, fixed = letters[arm, qubit], letters[asked, qubit]
-                worth *= 1.0 if not letter or letter == fixed else 0.0 if fixed else 1 / 3
-            if worth and arm != leader:
-                excess = max(certificate.ceiling(arm) - bar, 1e-6)
-                worth, most = worth * excess, max(most, excess)
-            worths[arm] = worth
+            worths[arm] = 1.0
+        for qubit in range(letters.shape[1]):
+            self.weigh(qubit, _READS[letters[asked, qubit]])
+        for arm in range(np.uint64(len(letters))):
+            excess = max(self.ceiling(certificate, arm) - bar, 1e-6)
+            most = max(most, excess * (arm != leader) * (worths[arm] > 0.0))
+            worths[arm] *= excess if arm != leader else 1.0
         worths[leader] *= most
         for qubit in range(letters.shape[1]):
             self.setting[qubit] = letters[asked, qubit] or self.elect(qubit)
 
-    def reads(self, arm: int) -> bool:
-        for qubit in range(len(self.setting)):
-            if self.letters[arm, qubit] and self.letters[arm, qubit] != self.setting[qubit]:
-                return False
-        return True
+    def ceiling(self, certificate: Certificate, arm: int) -> float:
+        shots = certificate.evidence.tally(0, arm)[0]
+        if shots != self.ceilings[arm, 0]:
+            self.ceilings[arm, 0], self.ceilings[arm, 1] = shots, certificate.ceiling(arm)
+        return self.ceilings[arm, 1]
 
     def elect(self, qubit: int) -> int:
-        column, votes, winner = self.letters[:, qubit], self.votes, _Z
-        votes[:] = 0.0
-        for arm in range(len(column)):
-            votes[column[arm]] += self.worths[arm]
-        for letter in range(1, _Z):
-            winner = letter if votes[letter] > votes[winner] else winner
-        for arm in range(len(column)):
-            if column[arm]:
-                self.worths[arm] *= 3.0 if column[arm] == winner else 0.0
+        x = y = z = 0.0
+        for arm in range(np.uint64(len(self.worths))):
+            letter, worth = self.letters[arm, qubit], self.worths[arm]
+            x, y, z = (
+                x + worth * (letter == 1),
+                y + worth * (letter == 2),
+                z + worth * (letter == 3),
+            )
+        winner = 3 if z >= max(x, y) else 1 if x >= y else 2
+        self.weigh(qubit, _SETTLES[winner])
         return winner
+
+    def weigh(self, qubit: int, factors: np.ndarray) -> None:
+        for arm in range(np.uint64(len(self.worths))):
+            self.worths[arm] *= factors[self.letters[arm, qubit]]
 
 
 _plan = kernel(Planner.plan)
@@ -79,8 +85,8 @@ def _pauli_arms(arms: Arms) -> PauliArms:
 
 def new_planner(arms: Arms) -> Planner:
     arms = _pauli_arms(arms)
-    room = np.zeros(arms.n_qubits, np.uint8), np.zeros(arms.n_arms), np.zeros(4)
-    return Planner(arms.letters, arms.signs, *room)
+    room = np.zeros(arms.n_qubits, np.uint8), np.zeros(arms.n_arms)
+    return Planner(arms.letters, arms.signs, *room, np.full((arms.n_arms, 2), -1.0))
 
 
 def planned_setting(arms: Arms, certificate: Certificate, leader: int, asked: int) -> str:

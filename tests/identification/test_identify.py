@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy.linalg import hadamard
 from scipy.stats import chisquare
 
 from plain import density, kron, make, random_ket, random_mixed
@@ -148,7 +149,7 @@ def test_shared_shots_have_the_joint_law(random_state):
     for signs in itertools.product([1, -1], repeat=3):
         y, z, x = ((np.eye(2) + sign * kron(letter)) / 2 for sign, letter in zip(signs, "YZX"))
         chances.append(0.8 * np.trace(np.kron(np.kron(y, z), x) @ density(state)).real + 0.025)
-    assert chisquare(qubits.hits, shots * np.array(chances)).pvalue > 1e-3
+    assert chisquare(hadamard(8) @ qubits.sums / 8, shots * np.array(chances)).pvalue > 1e-3
 
 
 def test_sharing_saves_shots_and_reads_signs_and_noise():

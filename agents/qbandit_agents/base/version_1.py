@@ -41,9 +41,9 @@ def derive_ledger(arrays: Arrays, fields: Mapping[str, Any], problem: Problem) -
     elif "state/survivors" in arrays:
         phase, values = arrays["state/counts"][0], arrays["state/values"]
         totals = arrays["state/history"][0] + [phase.sum(axis=1), (phase * values).sum(axis=1)]
-        counts = _from_totals(*totals, values, problem)
+        counts = _from_totals(totals, values, problem)
     elif tables := [name for name in arrays if name.endswith("/tallies/table")]:
-        counts = _from_totals(*arrays[tables[0]][0].T, problem.arms.outcome_table.scaled, problem)
+        counts = _from_totals(arrays[tables[0]][0].T, problem.arms.outcome_table.scaled, problem)
     else:
         return {}
     is_possible = np.arange(counts.shape[1]) < problem.arms.outcome_table.sizes[:, None]
@@ -52,8 +52,9 @@ def derive_ledger(arrays: Arrays, fields: Mapping[str, Any], problem: Problem) -
     return {"counts": _whole(counts)}
 
 
-def _from_totals(pulls: Any, totals: Any, values: np.ndarray, problem: Problem) -> np.ndarray:
+def _from_totals(tallies: np.ndarray, values: np.ndarray, problem: Problem) -> np.ndarray:
     """Pulls and a total tell the counts of two outcomes. Arms with more are left out."""
+    pulls, totals = tallies
     sizes, counts = problem.arms.outcome_table.sizes, np.zeros((len(pulls), values.shape[1]))
     steps = np.where(sizes == 2, values[:, 1] - values[:, 0], np.inf)
     counts[:, 1] = np.rint((totals - pulls * values[:, 0]) / steps).clip(0, pulls)

@@ -13,6 +13,16 @@ _X, _Y = 1, 2
 
 
 @compiled
+def _butterflies(values: np.ndarray, qubit: int, zero_factor: Any, one_factor: Any) -> None:
+    """Replace the entries a and b that differ in one bit by their weighted sum and difference."""
+    bit = np.uint64(1 << qubit)
+    for pair in range(np.uint64(len(values) // 2)):
+        i = pair + (pair & ~(bit - np.uint64(1)))
+        zero, one = zero_factor * values[i], one_factor * values[i + bit]
+        values[i], values[i + bit] = zero + one, zero - one
+
+
+@compiled
 class Qubits(NamedTuple):
     """Letters are indices into "IXYZ", with qubit 0 last."""
 
@@ -21,11 +31,13 @@ class Qubits(NamedTuple):
     misreadings: tuple[float, float]
     ket: np.ndarray
     chances: np.ndarray  # of each bit string and all before it
-    hits: np.ndarray  # how often each bit string came
+    sums: np.ndarray  # for each set of qubits, over the last shots, of the product of their ±1
+    draws: np.ndarray
+    found: np.ndarray
 
     def measure(self, streams: np.ndarray, run: int, setting: np.ndarray, shots: int) -> None:
         dim, chances, total = len(self.ket), self.chances, 0.0
-        chances[:], self.hits[:] = self.depolarizing / dim, 0
+        chances[:], self.sums[:] = self.depolarizing / dim, 0
         for factor in self.factors[run]:
             self.turn(factor, setting)
             for i in range(dim):
@@ -33,12 +45,19 @@ class Qubits(NamedTuple):
                 chances[i] += (1.0 - self.depolarizing) * square
         for i in range(dim):
             total = chances[i] = total + chances[i]
-        for _ in range(shots):
-            draw, found, step = uniform(streams, run) * total, 0, dim >> 1
+        for first in range(0, shots, len(self.draws)):  # many searches at a time overlap
+            some, step = range(np.uint64(min(len(self.draws), shots - first))), dim >> 1
+            for shot in some:
+                self.draws[shot], self.found[shot] = uniform(streams, run) * total, 0
             while step:
-                found += step * (draw >= chances[np.uint64(found + step - 1)])
+                for shot in some:
+                    edge = chances[np.uint64(self.found[shot] + step - 1)]
+                    self.found[shot] += step * (self.draws[shot] >= edge)
                 step >>= 1
-            self.hits[found] += 1
+            for shot in some:
+                self.sums[np.uint64(self.found[shot])] += 1
+        for qubit in range(len(setting)):  # the Walsh–Hadamard transform of those counts
+            _butterflies(self.sums, qubit, 1, 1)
 
     def turn(self, factor: np.ndarray, setting: np.ndarray) -> None:
         """Leave in `ket` the amplitudes of the setting's eigenvectors."""
@@ -46,25 +65,16 @@ class Qubits(NamedTuple):
         for i in range(len(ket)):
             ket[i] = factor[i]
         for qubit in range(len(setting)):
-            bit, letter = 1 << qubit, setting[len(setting) - 1 - qubit]
+            letter = setting[len(setting) - 1 - qubit]
             if letter in (_X, _Y):
-                phase = -1j * scale if letter == _Y else scale + 0j
-                for first in range(0, len(ket), 2 * bit):
-                    for i in range(first, first + bit):
-                        zero, one = scale * ket[i], phase * ket[i + bit]
-                        ket[i], ket[i + bit] = zero + one, zero - one
+                _butterflies(ket, qubit, scale, -1j * scale if letter == _Y else scale + 0j)
 
-    def ups(self, streams: np.ndarray, run: int, letters: Any, sign: int, shots: int) -> int:
+    def ups(self, streams: np.ndarray, run: int, letters: Any, sign: int) -> int:
         """Return how many of the last shots gave +1 for a string that their setting reads."""
-        support = odd = 0
+        support, shots = 0, self.sums[0]
         for letter in letters:
             support = 2 * support + (letter != 0)
-        for i in range(len(self.hits)):
-            parity = i & support
-            for shift in (16, 8, 4, 2, 1):
-                parity ^= parity >> shift
-            odd += self.hits[i] * (parity & 1)
-        truly = ups = shots - odd if sign > 0 else odd
+        truly = ups = (shots + sign * self.sums[support]) // 2
         if self.misreadings[0] or self.misreadings[1]:
             for shot in range(shots):
                 is_up = shot < truly
@@ -80,5 +90,6 @@ def new_qubits(problem: Problem, states: np.ndarray) -> Qubits:
         weights, vectors = np.linalg.eigh(states)
         factors = (vectors * np.sqrt(weights.clip(0))[:, None]).swapaxes(1, 2)[:, -problem.rank :]
     room = np.zeros(dim, np.complex128), np.zeros(dim), np.zeros(dim, np.int64)
+    searches = np.zeros(256), np.zeros(256, np.int64)
     misreadings = float(problem.readout_error[0]), float(problem.readout_error[1])
-    return Qubits(np.array(factors, order="C"), problem.depolarizing, misreadings, *room)
+    return Qubits(np.array(factors, order="C"), problem.depolarizing, misreadings, *room, *searches)
