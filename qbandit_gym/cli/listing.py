@@ -14,7 +14,7 @@ def list_all() -> None:
 
     click.echo("Environments (for gymnasium.make: 'qbandit_gym:qbandit/NAME-v0')")
     for name, row in all_ids().items():
-        click.echo(f"  {name:22}{row.description}")
+        click.echo(f"  {name:24}{row.description}")
     click.echo("\nAgents (or your own, as my_module:MyAgent)")
     ours = registry.bandit_agent_names()
     for name in sorted(registry.names(), key=lambda name: name not in ours):
@@ -22,4 +22,4 @@ def list_all() -> None:
             summary = (inspect.getdoc(registry.find(name)) or "").partition("\n")[0]
         except ImportError as error:  # one broken plugin should not hide the rest
             summary = f"(cannot be loaded: {error})"
-        click.echo(f"  {name:22}{summary}")
+        click.echo(f"  {name:24}{summary}")

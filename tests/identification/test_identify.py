@@ -73,13 +73,13 @@ def test_auto_plays_top_two_and_needs_fewer_shots_than_the_baselines():
 
 @pytest.mark.parametrize("agent", ["top-two", "successive-elimination", "lucb"])
 def test_agents_reach_more_confidence_than_they_aim_for(agent):
-    player, shots = registry.find(agent)(make_problem("PauliMixed", horizon=10**8)), []
+    player, shots = registry.find(agent)(make_problem("PauliMixed", dim=4, horizon=10**8)), []
     for aim in (0.1, 1 - 1e-12):
         player.reset(seed=0)
         player.aim_for(aim)
         while not player.is_sure(1 - 1e-12, 0.2):
             arm, wanted = player.ask()
-            ups = round(wanted * [0.9, 0.89, 0.3][arm])
+            ups = round(wanted * [0.9, 0.89, 0.6][min(arm, 2)])
             player.tell(arm, counts={1: ups, -1: wanted - ups})
         shots.append(10**8 - player.rounds_left)
     assert max(shots) < 10**6 and (agent != "top-two" or shots[1] < shots[0] / 2)

@@ -89,7 +89,7 @@ def test_sizes_past_the_limits_are_refused_before_memory_is_taken(name, options)
     tracemalloc.start()
     try:
         with pytest.raises(InputError, match="limit"):
-            make_problem(name, **options)
+            (make if "paulis" in options else make_problem)(name, **options)  # a lab's may be long
         assert tracemalloc.get_traced_memory()[1] < 10**7
     finally:
         tracemalloc.stop()
