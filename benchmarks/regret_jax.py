@@ -11,7 +11,7 @@ from pathlib import Path
 
 from timing import print_table, use_one_core
 
-CASES = {"auto": [0], "ppo": [1e6], "example": [1e6, 1e8]}
+CASES = {"auto": [0], "ppo": [1e6], "example": [2e6, 1e8]}
 RUNS = 20_000
 
 

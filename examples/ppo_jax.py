@@ -1,7 +1,7 @@
 """A whole PPO as one jitted program. It learns a bandit algorithm from rewards alone.
 
     python examples/ppo_jax.py               # seconds
-    python examples/ppo_jax.py --steps 1e8   # a minute or two, for less regret
+    python examples/ppo_jax.py --steps 1e8   # a minute, for less regret
 
 It needs only the `jax` extra.
 """
@@ -20,8 +20,7 @@ import qbandit_gym
 HORIZON = 100
 WIDTH = 32
 N_BATCHES, N_EPOCHS = 8, 2
-LEARNING_RATE, DISCOUNT, GAE_LAMBDA = 5e-3, 0.985, 0.5
-CLIP, VALUE_WEIGHT, ENTROPY_WEIGHT = 0.2, 0.05, 0.01
+GAE_LAMBDA, CLIP, VALUE_WEIGHT, ENTROPY_WEIGHT = 0.5, 0.2, 0.05, 0.01
 
 env, params = qbandit_gym.jax.make("PauliPure", horizon=HORIZON)
 
@@ -44,7 +43,7 @@ def forward(network, x):
     return jax.nn.log_softmax(x[..., 1:]), x[..., 0] * 10
 
 
-def play_episodes(network, key, n_envs):
+def play_episodes(network, key, n_envs, discount):
     """Return what PPO learns from, with rounds on the first axis, and the mean regret."""
 
     def step(carry, key):
@@ -57,7 +56,7 @@ def play_episodes(network, key, n_envs):
 
     def look_back(later, now):
         (advantage, next_value), (value, reward) = later, now
-        advantage = reward + DISCOUNT * (next_value + GAE_LAMBDA * advantage) - value
+        advantage = reward + discount * (next_value + GAE_LAMBDA * advantage) - value
         return (advantage, value), advantage
 
     keys = jax.random.split(key, n_envs + HORIZON)
@@ -80,13 +79,13 @@ def loss(network, batch):
 
 
 @partial(jax.jit, static_argnums=(2, 3))
-def train(network, key, n_updates, n_envs):
+def train(network, key, n_updates, n_envs, learning_rate, discount):
     """Return the trained network, and the mean regret before each update."""
     flat, unflatten = ravel_pytree(network)
     n_descents = n_updates * N_EPOCHS * N_BATCHES
 
     def update(learner, key):
-        played, regret = play_episodes(unflatten(learner[0]), key, n_envs)
+        played, regret = play_episodes(unflatten(learner[0]), key, n_envs, discount)
         # Episodes are independent, so a slice of them is a fair batch.
         batches = [x.swapaxes(0, 1).reshape(N_BATCHES, -1, *x.shape[2:]) for x in played]
 
@@ -95,7 +94,7 @@ def train(network, key, n_updates, n_envs):
             batch = [x[i % N_BATCHES] for x in batches]
             slope = jax.grad(lambda flat: loss(unflatten(flat), batch))(flat)
             mean, square = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2
-            rate = LEARNING_RATE * (1 - count / n_descents)
+            rate = learning_rate * (1 - count / n_descents)
             spread = jnp.sqrt(square / (1 - 0.99 ** (count + 1))) + 1e-8
             return flat - rate * mean / spread, mean, square, count + 1
 
@@ -107,9 +106,10 @@ def train(network, key, n_updates, n_envs):
 
 
 def trained_policy(steps, seed=0):
-    n_envs = 128 if steps < 2e7 else 1024
+    # A long training can afford to look further ahead, which makes its gradients noisier.
+    n_envs, *rates = (128, 1e-2, 0.95) if steps < 2e7 else (1024, 5e-3, 0.985)
     n_updates = max(int(steps) // (n_envs * HORIZON), 1)
-    network, regrets = train(new_network(seed), jax.random.key(seed), n_updates, n_envs)
+    network, regrets = train(new_network(seed), jax.random.key(seed), n_updates, n_envs, *rates)
     print("Regret while training:", np.asarray(regrets)[:: max(n_updates // 8, 1)].round(1))
     print(f"CPU time so far: {time.process_time():.1f} s")
 

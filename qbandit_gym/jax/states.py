@@ -50,6 +50,12 @@ def drawer(source: Source, rank: int, dtype: Any) -> Callable[[jax.Array], jax.A
 def _orthogonal(rows: jax.Array) -> jax.Array:
     if len(rows) == 1:
         return rows
+    if len(rows) == 2:  # one rotation, in a tenth of the time of `eigh`
+        first, second = rows
+        cross = total(pieces(first.conj() * second))
+        angle = jnp.arctan2(2 * abs(cross), total(pieces(squares(first) - squares(second)))) / 2
+        cos, sin, second = jnp.cos(angle), jnp.sin(angle), second * jnp.sign(cross).conj()
+        return jnp.stack([cos * first + sin * second, cos * second - sin * first])
     _, mixing = jnp.linalg.eigh(jnp.matmul(rows, rows.conj().T, precision="highest"))
     return jnp.matmul(mixing[:, ::-1].conj().T, rows, precision="highest")
 

@@ -30,6 +30,7 @@ CASES = [
     ("Rank1Pure", {}),
     ("Rank1Pure", {"dim": 9, "drift": 0.001}),
     ("Rank1Mixed", {"dim": 3, "drift": 0.001, **NOISE}),
+    ("Rank1Mixed", {"observation": "last"}),
 ]
 
 
