@@ -65,6 +65,8 @@ def _from_totals(tallies: np.ndarray, values: np.ndarray, problem: Problem) -> n
 def _from_history(arrays: Arrays, problem: Problem) -> dict[str, Any]:
     """Read `posterior`'s records, whose effects hold the declared noise and may be pooled."""
     size, dim = arrays["state/history/sizes"].item(), problem.dim
+    if not 0 <= size <= arrays["state/history/tallies"].shape[2]:
+        raise ValueError("state/history/sizes is out of range")
     hits, misses, _ = _whole(arrays["state/history/tallies"][0, :, :size])
     effects = arrays["state/history/effects"][0, : dim**2, :size].T.copy()
     effects[:, 0] -= problem.noise_offsets[0, 1] * math.sqrt(dim)
@@ -98,7 +100,7 @@ def checked_indices(name: str, arrays: Arrays, allocated: np.ndarray, n_arms: in
     array, field = arrays[name], name.rpartition("/")[2]
     if name == "state/hazards/nodes":
         is_safe = (array >= 0).all() and not array[0, array.shape[1] // 2 + n_arms :].any()
-    elif array.dtype != np.int64:
+    elif array.dtype != np.int64 or name == "state/history/sizes":  # which the ledger checks
         return array
     elif field == "nodes":
         return _rebuilt_tournament(array, allocated, n_arms)
@@ -106,8 +108,6 @@ def checked_indices(name: str, arrays: Arrays, allocated: np.ndarray, n_arms: in
         is_safe = array[0] == np.count_nonzero(arrays["state/is_contender"])
     elif field == "next_settings":
         is_safe = 0 <= array[0] <= arrays["state/counts"].shape[1]
-    elif name == "state/history/sizes":
-        is_safe = 0 <= array[0] <= arrays["state/history/tallies"].shape[2]
     elif field in ("actions", "contenders", "next_arms", "changed_arm"):
         is_safe = ((array >= -(field == "changed_arm")) & (array < n_arms)).all()
     else:
