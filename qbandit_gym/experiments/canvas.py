@@ -76,9 +76,9 @@ def add_ticks(axis: Axis, gaps: int = 5) -> None:
     """Give an axis a few round numbers, however little of a log scale it spans."""
     low, high = axis.get_view_interval()
     is_log = axis.get_scale() == "log"
-    if axis.get_scale() == "symlog" or (is_log and high > 300 * low):
-        return
     if not isinstance(axis.get_major_locator(), ticker.FixedLocator):
+        if axis.get_scale() == "symlog" or (is_log and high > 300 * low):
+            return  # powers of ten will do
         even = ticker.MaxNLocator(gaps, steps=[1, 2, 5, 10], min_n_ticks=3, integer=True)
         uneven = ticker.LogLocator(subs=(1, 2, 5) if gaps > 3 else (1, 3), numticks=9)
         axis.set_major_locator(uneven if is_log and high > 10 * low else even)

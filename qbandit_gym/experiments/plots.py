@@ -32,7 +32,9 @@ def styles_for(agents: Iterable[str]) -> Styles:
     }
 
 
-def draw_means(ax: Axes, x: Any, mean: Any, margin: Any, label: str, **style: Any) -> None:
+def draw_means(
+    ax: Axes, x: Any, mean: Any, margin: Any, label: str, band: bool = True, **style: Any
+) -> None:
     """Draw means with their intervals: a band along a curve, or bars if a band would flood it."""
     x, mean, margin = np.asarray(x), np.asarray(mean), np.nan_to_num(margin)
     marks: Any = {"marker": "o", "markersize": 2.5} if len(x) <= 20 else {}
@@ -40,7 +42,7 @@ def draw_means(ax: Axes, x: Any, mean: Any, margin: Any, label: str, **style: An
     low, high, colour = mean - margin, mean + margin, line.get_color()
     if marks:
         ax.vlines(x, low, high, color=colour, linewidth=0.7)
-    elif (margin > mean / 2)[len(x) // 2 :].any():  # each curve gets its bars in other places
+    elif not band or (margin > mean / 2)[len(x) // 2 :].any():  # each curve has its own places
         some = np.searchsorted(x, x[-1] * (np.array([0.5, 1]) - 0.04 * ((len(ax.lines) - 1) % 12)))
         ax.vlines(x[some], low[some], high[some], color=colour, linewidth=0.7)
     else:
@@ -104,8 +106,9 @@ def draw_curves(
     ax: Axes, stored: Mapping[str, Scores], metric: str, styles: Styles, bounds: Any, scale: str
 ) -> None:
     """Draw means against rounds, and the bounds at the horizon."""
+    band = len(stored) <= 8
     for agent, own in stored.items():
-        draw_samples(ax, own.rounds, own.arrays[metric], own, agent, **styles[agent])
+        draw_samples(ax, own.rounds, own.arrays[metric], own, agent, band=band, **styles[agent])
     horizon = int(own.rounds[-1])
     draw_bounds(ax, {horizon: bounds})
     # The first rounds would take up most of a log axis, and all agents are alike in them.
@@ -132,7 +135,7 @@ def draw_growth(
 def mark_sizes(ax: Axes, sizes: Sequence[float]) -> None:
     """Put the ticks at the sizes that were played, if they lie far enough apart."""
     places = np.log(sizes) if ax.get_xscale() == "log" else np.array(sizes)
-    if np.diff(places).min(initial=np.inf) >= np.ptp(places) / 7:
+    if np.diff(places).min(initial=np.inf) >= np.ptp(places) / 6:
         ax.set_xticks(sizes)
 
 
@@ -161,7 +164,7 @@ def set_scales(ax: Axes, scale: str, start: float = -np.inf) -> None:
         for line in (line for line in ax.lines if not np.any(line.get_ydata())):
             line.set_label(f"{line.get_label()} (always 0)")  # which has no place on this axis
     else:
-        ax.set_ylim(0, top)
+        ax.set_ylim(-top / 50, top)
 
 
 def finish(ax: Axes, title: str, x_label: str, metric: str) -> None:
@@ -203,7 +206,12 @@ def plot_results(
     else:
         x_label = HORIZON_LABEL
         draw_growth(ax, stored, metric, styles, marks, scale)
-    finish(ax, f"{task.name}, dimension {task.problem.dim}, {runs:,} runs", x_label, metric)
+    finish(
+        ax,
+        f"{task.name}, dimension {task.problem.dim}, {runs:,} run{'s' * (runs > 1)}",
+        x_label,
+        metric,
+    )
     figure: Any = ax.figure.figure
     if path:
         canvas.save_figure(figure, path)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from qbandit_gym.play.scores import METRICS
 
 NOT_PLAYED = "–"
-_COLUMNS_ON_A_PAGE = 4  # beside the first
+_PAGE_LETTERS, _COLUMN_LETTERS = 66, 13
 _IN_LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {sign: f"{{{sign}}}" for sign in "[*"}  # after a row's end they would be its options
@@ -33,14 +33,19 @@ class Table(NamedTuple):
         """Return tabulars for the package booktabs: as many as it takes to fit across a page."""
         rows = self._marked(_latex_text, r"\textbf{{{}}}")
         rows[0] = [_stacked(head) for head in self.rows[0]]
-        tabulars = []
-        for start in range(1, len(rows[0]), _COLUMNS_ON_A_PAGE):
-            cells = _aligned([[row[0], *row[start : start + _COLUMNS_ON_A_PAGE]] for row in rows])
+        room = _PAGE_LETTERS - max(len(row[0]) for row in self.rows[1:])
+        tabulars, step = [], max(room // _COLUMN_LETTERS, 1)
+        for start in range(1, len(rows[0]), step):
+            cells = _aligned([[row[0], *row[start : start + step]] for row in rows])
             header, *body = (" & ".join(row) + r" \\" for row in cells)
             begin = rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}"
             lines = begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"
             tabulars.append("\n".join(lines))
-        return f"% {self.title}. It needs booktabs.\n" + "\n\n\\medskip\n".join(tabulars) + "\n"
+        return (
+            f"% {self.title}. It needs booktabs.\n"
+            + "\n\n\\medskip\\noindent\n".join(tabulars)
+            + "\n"
+        )
 
     def _marked(self, escaped: Callable[[str], str], bold: str) -> list[list[str]]:
         return [
@@ -54,7 +59,7 @@ def _latex_text(text: str) -> str:
 
 
 def _stacked(head: str) -> str:
-    lines = [*map(_latex_text, textwrap.wrap(head, 14, break_long_words=False))]
+    lines = [*map(_latex_text, textwrap.wrap(head, _COLUMN_LETTERS, break_long_words=False))]
     return r"\shortstack[r]{" + r"\\".join(lines) + "}" if len(lines) > 1 else "".join(lines)
 
 

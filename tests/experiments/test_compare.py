@@ -70,9 +70,10 @@ def test_a_figure_that_cannot_be_written_is_named(tmp_path):
 
 
 def test_a_plot_over_horizons_goes_to_pyplot():
-    study = compare("PauliPure", ["ucb"], runs=1, horizons=[10, 100])
-    figure = study.plot()
-    assert figure is pyplot.gcf() and figure.axes[0].lines[0].get_xdata().tolist() == [10, 100]
+    study = compare("PauliPure", ["ucb"], runs=1, horizons=[10, 40_000])
+    figure = study.plot(bounds=False)
+    assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == ["10", "40,000"]
+    assert figure is pyplot.gcf() and figure.axes[0].lines[0].get_xdata().tolist() == [10, 40_000]
     pyplot.close(figure)
     with pytest.raises(InputError, match="only Rank1Pure"):
         study.plot("trace_regret")
