@@ -1,34 +1,37 @@
-"""Tune the baselines for each problem of the standard suite: python benchmarks/tune_baselines.py
+"""Tune the baselines for each problem of the suites: python benchmarks/tune_baselines.py
 
-It rewrites the `tuned` lists in the suite's file, and takes about five minutes on one core. From
-a rough start, each option moves by factors of 2 and then of √2, while that lowers the mean regret
-of runs that the suite never plays.
+It writes a `tuned` list for each problem that has none, so delete a list to tune it again. All
+take about six minutes on one core. From a rough start, each option moves by factors of 2 and then
+of √2, while that lowers the mean regret of twice the suite's runs, on another seed.
 """
 
 import contextlib
 import functools
-import importlib.resources
 import math
-import re
 from pathlib import Path
 
 from qbandit_gym import InputError, registry, simulate
-from qbandit_gym.sweeps.study.parsing import read_grid
+from qbandit_gym.sweeps.study import parsing
 from qbandit_gym.tasks.options import make_task
 
-SEED, RUNS = 1, 400
-FILE = Path(str(importlib.resources.files("qbandit_gym.sweeps.study") / "standard.toml"))
-LINEAR = {"linear-thompson": {"sigma": 0.5}, "linucb": {"width": 2}}
-FINITE = {"ucb": {"sigma": 0.35}, "moss": {"sigma": 0.7}, "thompson": {"prior": 1}}
-DRIFT = {
-    "sliding-window-ucb": {"window": 500, "sigma": 0.35},
-    "discounted-thompson": {"memory": 250, "weight": 4},
-}
-RANK1 = {
-    "linucb-vn": {"weight": 0.5},
-    "pls": {"budget": 200},
-    "dither": {"probe": 0.2, "step": 0.1},
-}
+SEED = 1
+
+
+def starts(task, capability: str) -> dict[str, dict[str, float]]:
+    found = {
+        "ucb": {"sigma": 0.35},
+        "moss": {"sigma": 0.7},
+        "thompson": {"prior": 1},
+        "linucb-vn": {"weight": 0.5},
+        "pls": {"budget": min(200, task.problem.horizon // 5)},
+        "dither": {"probe": 0.2, "step": 0.1},
+    }
+    if capability == "drift":
+        found["sliding-window-ucb"] = {"window": 500, "sigma": 0.35}
+        found["discounted-thompson"] = {"memory": 250, "weight": 4}
+    found |= {"linear-thompson": {"sigma": 0.5}, "linucb": {"width": 2}}
+    able = registry.names_that_can_play(task.problem)
+    return {name: start for name, start in found.items() if name in able}
 
 
 def named(name: str, values: dict[str, float]) -> str:
@@ -40,11 +43,11 @@ def named(name: str, values: dict[str, float]) -> str:
     return f"{name}({', '.join(option(*item) for item in values.items())})"
 
 
-def tuned(task, name: str, best: dict[str, float]) -> str:
+def tuned(task, runs: int, name: str, best: dict[str, float]) -> str:
     @functools.cache
     def regret(agent: str) -> float:
         with contextlib.suppress(InputError):  # an option has left its range
-            return simulate(task, agent, RUNS, SEED, workers=1).mean()
+            return simulate(task, agent, runs, SEED, workers=1).mean()
         return math.inf
 
     for factor in (2, 2**0.5):
@@ -55,26 +58,27 @@ def tuned(task, name: str, best: dict[str, float]) -> str:
             if regret(named(name, rival)) > 0.995 * regret(named(name, best)):
                 break
             best = rival
-    print(f"  {named(name, best):56}{regret(named(name, best)):8.1f}, default {regret(name):.1f}")
-    return named(name, best)
+    winner = min(named(name, best), name, key=regret)
+    print(f"  {winner:56}{regret(winner):8.1f}, default {regret(name):.1f}", flush=True)
+    return winner
 
 
-def main() -> None:
-    head, *tables = re.sub(r"(?s)tuned = \[.*?\]\n", "", FILE.read_text()).split("[[problems]]")
-    for place, block in enumerate(read_grid("standard").blocks):
+def tune(suite: str) -> None:
+    file = Path(parsing.__file__).with_name(f"{suite}.toml")
+    head, *tables = file.read_text().split("[[problems]]")
+    for place, block in enumerate(parsing.read_grid(suite).blocks):
+        if "tuned" in tables[place]:
+            continue
         ((env, options),) = block.problems()
-        print(env, options, flush=True)
         task = make_task(env, horizon=block.horizons[0], **options)
-        starts = FINITE | DRIFT if block.capability == "drift" else FINITE
-        starts = (starts if task.problem.arms.n_arms else RANK1) | LINEAR
-        able = registry.names_that_can_play(task.problem)
-        agents = [
-            f'"{tuned(task, name, start)}",' for name, start in starts.items() if name in able
-        ]
+        print(env, options)
+        items = starts(task, block.capability).items()
+        agents = [f'"{tuned(task, 2 * block.runs, *item)}",' for item in items]
         lines = ["    " + " ".join(agents[at : at + 3]) for at in range(0, len(agents), 3)]
         tables[place] = "\n".join([tables[place].rstrip(), "tuned = [", *lines, "]\n\n"])
-    FILE.write_text("[[problems]]".join([head, *tables]).rstrip() + "\n")
+        file.write_text("[[problems]]".join([head, *tables]).rstrip() + "\n")
 
 
 if __name__ == "__main__":
-    main()
+    for suite in parsing.SUITES:
+        tune(suite)
