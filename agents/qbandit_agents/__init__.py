@@ -22,6 +22,7 @@ from qbandit_agents.per_arm.thompson import Thompson
 from qbandit_agents.per_arm.ucb import UCB
 from qbandit_agents.posterior import Posterior
 from qbandit_agents.random import Random
+from qbandit_agents.tracking.agent import Tracker
 from qbandit_gym._compiled import compiled
 from qbandit_gym._compiled.random import exponential, integer, normal, uniform
 from qbandit_gym.problems.outcomes import Outcomes
@@ -50,6 +51,7 @@ __all__ = [
     "Thompson",
     "Ties",
     "TopTwo",
+    "Tracker",
     "compiled",
     "exponential",
     "integer",

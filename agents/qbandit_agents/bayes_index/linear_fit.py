@@ -67,6 +67,25 @@ class LinearFit(NamedTuple):
             self.means[arm] += _dot(row, self.shift)
         return trace
 
+    @compiled(inline=False)
+    def onto_sphere(self, radius: float) -> None:
+        """Add to a joint fit around the origin that the state has this length.
+
+        The sphere is taken to be flat at the fit, and as thick as it bends within its spread.
+        """
+        covariance, shift, pull = self.covariance, self.shift, self.work
+        length, spread = math.sqrt(_dot(shift, shift)) + 1e-9, 0.0
+        for i in range(len(shift)):
+            pull[i] = _dot(covariance[i], shift) / length
+            spread += covariance[i, i]
+        radial = _dot(pull, shift) / length
+        sag = (spread - radial) / (2.0 * radius)
+        gain = 1.0 / (radial + 3.0 * sag * sag + 1e-6)
+        for arm in range(len(self.loadings)):
+            share = _dot(self.loadings[arm], pull)
+            self.means[arm] += share * gain * (radius - sag - length)
+            self.variances[arm] -= share * share * gain
+
 
 @compiled
 def _clear(vector: np.ndarray) -> None:

@@ -7,8 +7,18 @@ from qbandit_agents.base import Agent
 from qbandit_agents.posterior.finite import FinitePosterior, new_finite_posterior, tabulate_events
 from qbandit_agents.posterior.history import evidence_of
 from qbandit_agents.posterior.rank1 import Rank1Posterior, new_rank1_posterior
-from qbandit_agents.tomography.estimate import StateEstimate, estimate_from_counts
-from qbandit_agents.tomography.evidence import MAX_TABLE, evidence_of_arms, why_too_large
+from qbandit_agents.tomography.estimate import (
+    StateEstimate,
+    checked_confidence,
+    estimate_from_counts,
+)
+from qbandit_agents.tomography.evidence import MAX_TABLE, why_too_large
+from qbandit_agents.tomography.resampling import least_misfit
+from qbandit_agents.tracking.estimates import (
+    bring_spare_to_present,
+    estimate_from_fading,
+    estimate_from_tracker,
+)
 from qbandit_gym.checks import InputError, real_number, whole_number
 from qbandit_gym.problems.problem import Problem
 
@@ -31,6 +41,7 @@ class Posterior(Agent):
 
     name = "posterior"
     plans_batches = True
+    state_version = 2
 
     def __init__(
         self,
@@ -64,18 +75,21 @@ class Posterior(Agent):
         return new_rank1_posterior(self.problem, runs, capacity=self.max_settings, **options)
 
     def estimate(self, confidence: float = 0.95) -> StateEstimate:
-        """Return the state that the data point to, with an error bar. Later choices are unchanged.
+        """Return the state now, with an error bar. Later choices are unchanged.
 
         Args:
             confidence: The probability that the error bar holds the state, from 0.01 to 0.99.
         """
-        confidence = real_number("confidence", confidence, 0.01, 0.99)
-        state, problem = self.state, self.problem
+        confidence = checked_confidence(confidence)
+        state, rank, may_blame = self.state, self.problem.rank, self.doubt > 0
         if isinstance(state, FinitePosterior):
-            evidence = evidence_of_arms(problem, state.counts[0])
-        else:
+            return estimate_from_fading(state.fading, self.problem, confidence, may_blame)
+        if not state.has_moved[0]:
+            bring_spare_to_present(state.tracker)
             evidence = evidence_of(state.history)
-        return estimate_from_counts(evidence, problem.rank, confidence, self.doubt > 0)
+            if not state.tracker.refutes_still(-1, -least_misfit(evidence)):
+                return estimate_from_counts(evidence, rank, confidence, may_blame)
+        return estimate_from_tracker(state.tracker, rank, confidence)
 
     def _checked_doubt(self, doubt: float | None) -> float:
         is_binary = (self.problem.arms.outcome_table.sizes == 2).all()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qbandit_agents.tracking.motions import copy_into
 from qbandit_gym._compiled import Size, compiled, fixed_if
 
 # The logits of an undeclared detector's two error rates are normal: 10^-4 to 0.3 is the bulk.
@@ -69,19 +70,13 @@ class Chain(NamedTuple):
 
     def spare_copy(self, run: int) -> "Chain":
         """Return a copy of a run's chain, which may move without changing later choices."""
-        source, spare = self.of(run), self.of(np.uint64(len(self.step) - 1))
+        source, spare = self.of(run), self.of(np.uint64(len(self.step) - 1))  # type: ignore[arg-type]
         copy_into(spare.vectors, source.vectors)
         copy_into(spare.logits, source.logits)
         copy_into(spare.noisy, source.noisy)
         copy_into(spare.masses, source.masses)
         spare.step[0], spare.streams[0] = source.step[0], source.streams[0]
         return spare
-
-
-@compiled
-def copy_into(target: np.ndarray, source: np.ndarray) -> None:
-    for i in range(source.size):
-        target.flat[i] = source.flat[i]
 
 
 def n_coordinates(dim: int) -> int:

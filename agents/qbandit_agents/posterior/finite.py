@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qbandit_agents.base.ties import Ties, new_ties
+from qbandit_agents.bayes_index.geometry import geometry_of
 from qbandit_agents.posterior.chain import Chain, Records, n_coordinates, new_chains
 from qbandit_agents.posterior.density import detector
 from qbandit_agents.posterior.moves import MASS_UPDATE, catch_up, move, start_chain, try_reserve
 from qbandit_agents.tomography.evidence import by_arm, effects_of, recorded_outcomes
+from qbandit_agents.tracking.fading import ARM, Fading, new_fading
 from qbandit_gym._compiled import compiled
 from qbandit_gym.problems.problem import Problem
 
@@ -37,12 +39,12 @@ class FinitePosterior(NamedTuple):
     chains: Chain
     events: Events
     ties: Ties
-    counts: np.ndarray  # (runs, arms, outcomes)
-    pulls: np.ndarray  # (runs, arms)
+    fading: Fading
     fits: np.ndarray  # the chain's log-likelihood at the last choice
     n_choices: np.ndarray
     restarts: np.ndarray  # the round of the next one
     tallies: np.ndarray  # (3, events): room for hits, misses and shots
+    pulls: np.ndarray
     means: np.ndarray
     growth: float
     draws: int
@@ -50,17 +52,15 @@ class FinitePosterior(NamedTuple):
     def start(self, run: int, key: Any) -> None:
         start_chain(self.chains.of(run), key)
         self.ties.shuffle(run, key)
-        for arm in range(self.counts.shape[1]):
-            self.pulls[run, arm] = 0.0
-            for outcome in range(self.counts.shape[2]):
-                self.counts[run, arm, outcome] = 0.0
+        self.fading.start(run)
         self.fits[run], self.n_choices[run], self.restarts[run] = math.inf, 0.0, 0.0
 
     def records(self, run: int) -> Records:
-        pulls, counts = self.pulls[run], self.counts[run]
+        pulls, counts = self.pulls, self.fading.counts[run]
         events, tallies = self.events, self.tallies
         first = second = 0.0
         for arm in range(len(pulls)):
+            pulls[arm] = self.fading.totals(run, arm)[0]
             first, second = max(first, pulls[arm]), max(second, min(first, pulls[arm]))
         most = LEAD_RATIO * second + LEAD_MARGIN if len(pulls) > 1 else first
         for m in range(len(events.arms)):
@@ -73,6 +73,8 @@ class FinitePosterior(NamedTuple):
 
     @compiled(inline=False)
     def choose(self, run: int, rounds_played: int) -> tuple[int, int]:
+        self.fading.close_batch(run)
+        self.fading.fade(run)
         chain, records = self.chains.of(run), self.records(run)
         # One draw stands for a whole batch. Weighting the data by log(choices) / log(rounds) gives
         # an unlucky arm its next chance about as soon as a fresh draw in every round would.
@@ -95,7 +97,8 @@ class FinitePosterior(NamedTuple):
             self.means[arm] = self.events.lowest[arm]
         self.add_means(chain, 1.0)
         best = self.ties.surest(run, self)
-        return best, 1 + int(min(self.growth * self.pulls[run, best], longest))
+        longest = min(longest, 0.25 * self.fading.motions.longest_batch(run))
+        return best, 1 + int(min(self.growth * self.pulls[best], longest))
 
     def recommend(self, run: int) -> int:
         """Return the arm of the best posterior mean, held to what its own shots allow."""
@@ -110,10 +113,11 @@ class FinitePosterior(NamedTuple):
         for m in range(records.size):
             arm = events.arms[m]
             if m + 1 == records.size or events.arms[m + 1] != arm:
-                pulls, own = self.pulls[run, arm], events.lowest[arm]
+                pulls, own = self.pulls[arm], events.lowest[arm]
                 if pulls > 0.0:
                     for k in range(first, m + 1):
-                        own += events.gains[k] * self.counts[run, arm, events.outcomes[k]] / pulls
+                        count = self.fading.counts[run, arm, events.outcomes[k]]
+                        own += events.gains[k] * count / pulls
                     reach = events.gains[m] / math.sqrt(pulls)  # two deviations, at the least
                     self.means[arm] = min(max(self.means[arm], own - reach), own + reach)
                 first = m + 1
@@ -129,8 +133,9 @@ class FinitePosterior(NamedTuple):
         return self.means[arm]
 
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
-        self.counts[run, arm, outcome] += count
-        self.pulls[run, arm] += count
+        if arm != self.fading.batches[run, ARM]:
+            self.fading.close_batch(run)
+        self.fading.add(run, arm, outcome, count)
 
 
 def tabulate_events(problem: Problem) -> Events:
@@ -150,12 +155,13 @@ def new_finite_posterior(
 ) -> FinitePosterior:
     """Allocate the algorithm's state."""
     n_arms, n_events = len(events.lowest), len(events.arms)
+    geometry = geometry_of(problem, pool=False)
     return FinitePosterior(
         chains=new_chains(runs, problem.dim, problem.rank, n_events, doubt),
         events=events,
         ties=new_ties(runs, n_arms),
-        counts=np.zeros((runs, n_arms, problem.arms.outcome_table.rewards.shape[1])),
-        pulls=np.zeros((runs, n_arms)),
+        fading=new_fading(problem, geometry.fractions, geometry.centres, geometry.squares, runs),
+        pulls=np.zeros(n_arms),
         fits=np.zeros(runs),
         n_choices=np.zeros(runs),
         restarts=np.zeros(runs),

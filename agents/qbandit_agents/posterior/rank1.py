@@ -9,7 +9,15 @@ from qbandit_agents.posterior.chain import Chain, new_chains
 from qbandit_agents.posterior.density import ROUNDING, detector
 from qbandit_agents.posterior.history import SettingHistory, new_history
 from qbandit_agents.posterior.moves import MASS_UPDATE, catch_up, move, start_chain
+from qbandit_agents.tracking.kets import (
+    KetTracker,
+    exploration,
+    inner,
+    new_ket_tracker,
+    write_aside,
+)
 from qbandit_gym._compiled import Size, compiled, size_of
+from qbandit_gym._compiled.random import mix
 from qbandit_gym.problems.arms.rank1 import write_action
 from qbandit_gym.problems.problem import Problem
 
@@ -18,11 +26,14 @@ POWER_ITERATIONS = 6
 
 @compiled
 class Rank1Posterior(NamedTuple):
+    """The chain plays while one state explains the shots, and the tracker from then on."""
+
+    tracker: KetTracker
+    has_moved: np.ndarray
     chains: Chain
     history: SettingHistory
     totals: np.ndarray  # shots so far
     fits: np.ndarray  # the chain's log-likelihood at the last choice
-    actions: np.ndarray  # of each run, then a recommendation
     kets: np.ndarray  # (draws, dim): the best action of each draw
     contrasts: np.ndarray  # how much more often it gives 1 than the actions orthogonal to it
     centre: np.ndarray
@@ -32,11 +43,23 @@ class Rank1Posterior(NamedTuple):
 
     def start(self, run: int, key: Any) -> None:
         start_chain(self.chains.of(run), key)
+        self.tracker.start(run, mix(key))
+        motions = self.tracker.motions
+        self.has_moved[run] = motions.rate(run) + motions.hazard(run) > 0.0
         self.history.sizes[run] = 0
         self.totals[run], self.fits[run] = 0.0, math.inf
 
-    @compiled(inline=False)
     def choose(self, run: int, rounds_played: int) -> tuple[np.ndarray, int]:
+        if not self.has_moved[run]:
+            self.tracker.close_batch(run)
+            choice = self.choose_by_chain(run, rounds_played)
+            if not self.tracker.refutes_still(run, self.fits[run]):
+                return choice
+            self.has_moved[run] = True
+        return self.tracker.choose(run, rounds_played)
+
+    @compiled(inline=False)
+    def choose_by_chain(self, run: int, rounds_played: int) -> tuple[np.ndarray, int]:
         dim = size_of(self.chains.dim)
         self.fits[run], top, contrast, spread = self.draw_kets(self.chains.of(run), run)
         scale = self.history.noise_scale
@@ -44,20 +67,27 @@ class Rank1Posterior(NamedTuple):
         noise = max(top * (1.0 - top), 0.0) / max((scale * contrast) ** 2, ROUNDING)
         rounds_left = max(self.horizon - rounds_played, 1.0)
         distance = exploration(spread, noise, dim, rounds_left)
-        _step_towards(self.centre, self.kets[-1], distance, self.ket, self.chains.dim)
-        write_action(self.ket, dim, self.actions[run])
-        return self.actions[run], 1 + int(min(self.growth * self.totals[run], rounds_left))
+        phase = inner(self.kets[-1], self.centre, self.chains.dim)
+        for a in range(dim):
+            self.kets[-1, a] *= phase
+        write_aside(self.centre, self.kets[-1], distance, self.ket, self.chains.dim)
+        write_action(self.ket, dim, self.tracker.actions[run])
+        shots = min(self.growth * self.totals[run], rounds_left)
+        return self.tracker.actions[run], self.tracker.wary(run, shots)
 
     @compiled(allocates=True)  # or Numba would not let it return an array
     def recommend(self, run: int) -> np.ndarray:
         self.write_recommendation(run)
-        return self.actions[-1]
+        return self.tracker.actions[-1]
 
     def write_recommendation(self, run: int) -> None:
-        chain = self.chains.spare_copy(run)
-        for _ in range(2):  # the first draws lag behind data that came since the last choice
-            self.draw_kets(chain, run)
-        write_action(self.centre, size_of(chain.dim), self.actions[-1])
+        self.tracker.write_recommendation(run)
+        if not self.has_moved[run]:
+            chain, fit = self.chains.spare_copy(run), 0.0
+            for _ in range(2):  # the first draws lag behind data that came since the last choice
+                fit = self.draw_kets(chain, run)[0]
+            if not self.tracker.refutes_still(np.uint64(len(self.fits)), fit):  # type: ignore[arg-type]
+                write_action(self.centre, size_of(chain.dim), self.tracker.actions[-1])
 
     @compiled(inline=False)
     def draw_kets(self, chain: Chain, run: int) -> tuple[float, float, float, float]:
@@ -77,32 +107,10 @@ class Rank1Posterior(NamedTuple):
         return fit, top, contrast, spread
 
     def learn(self, run: int, action: np.ndarray, outcome: int, count: int) -> None:
-        self.history.add(run, action, outcome, count)
+        self.tracker.learn(run, action, outcome, count)
+        if not self.has_moved[run]:
+            self.history.add(run, action, outcome, count)
         self.totals[run] += count
-
-
-@compiled
-def exploration(spread: float, noise: float, dim: int, rounds_left: float) -> float:
-    """Return how far from the centre to play, as an infidelity x.
-
-    A round costs `spread` + x and teaches in proportion to x / (x + `spread` + `noise`). The
-    schedule of least total cost has x² = (spread + noise)(spread - goal), where the goal is the
-    spread at which one more round of exploring no longer pays for itself. The factors on `spread`
-    and `noise` below were tuned: few misses tell more than this Gaussian account allows, and no
-    action is further than orthogonal.
-    """
-    reach = (dim - 1) ** 2 / rounds_left
-    goal = 0.5 * reach + math.sqrt(0.25 * reach * reach + 1.5 * reach * noise)
-    blur = min(0.2 * (dim - 1), 1.2) * spread + noise / (1.0 + noise)
-    return min(math.sqrt(blur * max(spread - goal, 0.0)), 1.0 - 1.0 / dim)
-
-
-@compiled
-def _inner(bra: np.ndarray, ket: np.ndarray, size: Size) -> complex:
-    total = 0j
-    for a in range(size_of(size)):
-        total += bra[a].conjugate() * ket[a]
-    return total
 
 
 @compiled
@@ -118,42 +126,29 @@ def _write_centre(
         for a in range(size_of(size)):
             image[a] = 0j
         for draw in range(len(kets)):
-            amplitude = weights[draw] * _inner(kets[draw], centre, size)
+            amplitude = weights[draw] * inner(kets[draw], centre, size)
             total += weights[draw]
             for a in range(size_of(size)):
                 image[a] += amplitude * kets[draw, a]
-        fidelity = _inner(centre, image, size).real / total
-        scale = 1.0 / math.sqrt(_inner(image, image, size).real)
+        fidelity = inner(centre, image, size).real / total
+        scale = 1.0 / math.sqrt(inner(image, image, size).real)
         for a in range(size_of(size)):
             centre[a] = scale * image[a]
     return 1.0 - fidelity
-
-
-@compiled
-def _step_towards(
-    centre: np.ndarray, ket: np.ndarray, distance: float, out: np.ndarray, size: Size
-) -> None:
-    """Write the unit ket at infidelity `distance` from `centre`, on the way to `ket`."""
-    along = _inner(centre, ket, size)
-    for a in range(size_of(size)):
-        out[a] = (ket[a] - along * centre[a]) * along.conjugate()
-    length = _inner(out, out, size).real
-    aside = math.sqrt(distance / length) if length > ROUNDING**2 else 0.0
-    for a in range(size_of(size)):
-        out[a] = math.sqrt(1.0 - distance) * centre[a] + aside * out[a]
 
 
 def new_rank1_posterior(
     problem: Problem, runs: int, *, growth: float, draws: int, doubt: float, capacity: int
 ) -> Rank1Posterior:
     """Allocate the algorithm's state."""
-    dim = problem.dim
+    dim, tracker = problem.dim, new_ket_tracker(problem, runs)
     return Rank1Posterior(
+        tracker=tracker,
+        has_moved=np.zeros(runs, np.bool_),
         chains=new_chains(runs, dim, problem.rank, capacity, doubt),
         history=new_history(problem, runs, capacity),
         totals=np.zeros(runs),
         fits=np.zeros(runs),
-        actions=problem.arms.empty_actions(runs + 1),
         kets=np.zeros((draws, dim), np.complex128),
         contrasts=np.zeros(draws),
         centre=np.zeros(dim, np.complex128),

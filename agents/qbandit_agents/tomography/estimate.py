@@ -7,6 +7,7 @@ import numpy as np
 
 from qbandit_agents.tomography.evidence import Evidence
 from qbandit_agents.tomography.resampling import Resampled, resample
+from qbandit_gym.checks import real_number
 from qbandit_gym.quantum.eigen import top_eigenvector
 from qbandit_gym.quantum.states import density_matrix
 
@@ -53,13 +54,17 @@ _BLAMED = "no quantum state explains the data, so errors of the detector were fi
 _UNEXPLAINED = "no quantum state explains the data, so the bar was widened until one does"
 
 
+def checked_confidence(confidence: float) -> float:
+    return real_number("confidence", confidence, 0.01, 0.99)
+
+
 def estimate_from_counts(
     evidence: Evidence, rank: int, confidence: float, may_blame_detector: bool, **motion: Any
 ) -> StateEstimate:
     """Return the best fit, and the radius that holds the fits to resampled counts."""
     found = resample(evidence, rank, may_blame_detector, np.random.default_rng(0))
     centre = found.by_rank[-1].plain.mean(axis=0)
-    ket = ket_of(centre)
+    ket = with_usual_phase(top_eigenvector(centre))
     state = density_matrix(ket) if rank == 1 else centre
     radii = []
     for plain, resampled in found.by_rank:
@@ -72,12 +77,8 @@ def estimate_from_counts(
     return StateEstimate(state, ket, error, confidence, samples, noise, remark, **motion)
 
 
-def ket_of(state: np.ndarray) -> np.ndarray:
-    """Return the top eigenvector, with its largest entry real."""
-    return with_usual_phase(top_eigenvector(state))
-
-
 def with_usual_phase(ket: np.ndarray) -> np.ndarray:
+    """Return `ket` with its largest entry real."""
     return ket * np.exp(-1j * np.angle(ket[np.abs(ket).argmax()]))
 
 

@@ -63,9 +63,9 @@ def resample(
     return Resampled(by_rank, is_in_class, is_explained, fitter.has_detector)
 
 
-def least_misfit(evidence: Evidence, rng: np.random.Generator) -> float:
+def least_misfit(evidence: Evidence) -> float:
     """Return how far the log-likelihood of the best state lies below that of the frequencies."""
-    fitter = _Fitter(evidence, rng)
+    fitter = _Fitter(evidence, np.random.default_rng(0))
     return fitter.least_misfit(fitter.dim)
 
 
