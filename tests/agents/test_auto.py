@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
 
-from qbandit_agents import PLS, Auto, BayesIndex, Posterior
+from qbandit_agents import Auto, BayesIndex, Posterior, Tracker
 from qbandit_gym import make_problem, simulate
 from qbandit_gym.checks import InputError
-
-MANY = {"n_arms": 100, "horizon": 10_000}
 
 
 @pytest.mark.parametrize(
@@ -14,15 +12,10 @@ MANY = {"n_arms": 100, "horizon": 10_000}
         ("PauliPure", {"n_qubits": 4, "horizon": 10_000}, BayesIndex),
         ("PauliMixed", {"readout_error": 0.1}, BayesIndex),
         ("ProjectorsPure", {}, BayesIndex),
-        ("ProjectorsPure", MANY, Posterior),
-        ("ObservablesPure", MANY, Posterior),
-        ("ObservablesPure", MANY | {"dim": 3}, BayesIndex),
-        ("ProjectorsMixed", MANY, BayesIndex),
-        ("ProjectorsPure", MANY | {"depolarizing": 0.1}, BayesIndex),
-        ("ProjectorsPure", MANY | {"dim": 64}, BayesIndex),
+        ("ProjectorsPure", {"n_arms": 100, "horizon": 10_000}, BayesIndex),
         ("Rank1Pure", {}, Posterior),
         ("Rank1Mixed", {"dim": 4}, Posterior),
-        ("Rank1Pure", {"dim": 64}, PLS),
+        ("Rank1Pure", {"dim": 9}, Tracker),
     ],
 )
 def test_choice(env, options, expected):
@@ -43,24 +36,13 @@ def test_asks_and_recommends_as_the_chosen_agent_does():
         for agent in (auto, direct):
             agent.tell(arm, counts={1: wins, -1: shots - wins})
     assert auto.best_action() == 1
-    with pytest.raises(InputError, match="Posterior"):
-        auto.estimate()
+    estimate = auto.estimate()
+    assert np.trace(estimate.state @ problem.arms.matrix(1)).real == pytest.approx(0.4, abs=0.06)
 
 
-def test_data_is_checked_against_what_auto_itself_has_learned():
-    """PLS takes data from its estimate only once it has explored."""
-    agent = Auto(make_problem("Rank1Pure", dim=33, horizon=10**7))
-    ket, rng = np.full(33, 33**-0.5), np.random.default_rng(0)
-    while agent.rounds_left:
-        action, shots = agent.ask()
-        wins = rng.binomial(shots, abs(np.vdot(ket, agent.problem.arms.decode(action))) ** 2)
-        agent.tell(action, counts={1: wins, 0: shots - wins})
-    assert np.array_equal(action, agent.best_action())
-
-
-def test_refuses_what_no_agent_can_play():
-    with pytest.raises(InputError, match="past its limit"):
-        Auto(make_problem("Rank1Pure", dim=2048))
+def test_says_when_the_state_is_too_large_to_estimate():
+    with pytest.raises(InputError, match="dimension up to 32"):
+        Auto(make_problem("PauliPure", n_qubits=6, n_arms=4)).estimate()
 
 
 def test_past_the_samplers_limit_it_beats_both_of_the_papers_budgets():

@@ -128,9 +128,8 @@ class Beliefs(NamedTuple):
                 pure = 1.0 / precision + self.fit.squares[arm] * self.pure_variance
                 squared = self.fit.observed[arm] ** 2
                 evidence += 0.5 * (math.log(mixed / pure) + squared / mixed - squared / pure)
-        evidence *= self.state_centre.shape[1] / len(
-            self.centres
-        )  # arms that share directions repeat it
+        # Arms that share directions repeat the evidence.
+        evidence *= self.state_centre.shape[1] / len(self.centres)
         return PURE_ODDS / (PURE_ODDS + math.exp(-evidence))
 
     def write_priors(self, run: int) -> None:

@@ -1,7 +1,6 @@
 """The estimate of a state that may have moved."""
 
 import copy
-import math
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from qbandit_gym.problems.problem import Problem
 DRAWS, MOST_ENTRIES = 1024, 2**22  # of all the samples together
 # The filter does not know its own rate of drift exactly, so its infidelity is off by a factor.
 LOG_FACTOR_MEAN, LOG_FACTOR_SPREAD = 0.25, 0.3
+SURE_MISSES = 7.0  # put down to noise, before the estimate says that there is some
 
 
 @kernel
@@ -53,13 +53,14 @@ def estimate_from_tracker(tracker: KetTracker, rank: int, confidence: float) -> 
     bring_spare_to_present(tracker)
     motions, rng = tracker.motions, np.random.default_rng(0)
     centre = with_usual_phase(tracker.centres[-1, motions.leaders[-1]])
-    far, impurity, strength = tracker.beliefs[-1, motions.leaders[-1]]
+    far, shortfall, strength = tracker.beliefs[-1, motions.leaders[-1]]
     dim, white = len(centre), 1 - 1 / len(centre)
-    impurities = rng.beta(impurity * strength, (1 - impurity) * strength, DRAWS)
+    shortfalls = rng.beta(shortfall * strength, (1 - shortfall) * strength, DRAWS)
+    impurities = np.minimum(shortfalls / white, 1.0)
     odds = rng.gamma(dim - 1, size=DRAWS) / rng.gamma((dim - 1) * (1 - far) / far, size=DRAWS)
     odds *= rng.lognormal(LOG_FACTOR_MEAN, LOG_FACTOR_SPREAD, DRAWS)
     fars = odds / (1 + odds)
-    shown = 0.0 if rank == 1 else impurity
+    shown = 0.0 if rank == 1 else min(shortfall / white, 1.0)
     # Shots near the centre cannot tell how the impurity is spread over the other directions.
     unseen = white * impurities * (dim > 2)
     turned = fars * (1 - shown) * (1 - impurities * (rank > 1)) + unseen * (rank == 1)
@@ -72,7 +73,7 @@ def estimate_from_tracker(tracker: KetTracker, rank: int, confidence: float) -> 
     asides /= np.linalg.norm(asides, axis=1, keepdims=True)
     kets = np.sqrt(1 - fars[:count, None]) * centre + np.sqrt(fars[:count, None]) * asides
     samples = _whitened(kets, impurities[:count])
-    is_noisy = rank == 1 and impurity * strength > math.log(DRAWS) and impurity > far
+    is_noisy = rank == 1 and shortfall * strength > SURE_MISSES and shortfall > far
     remark = AS_SHOWN if rank > 1 else TOO_NOISY if is_noisy else ""
     state = _whitened(centre[None], np.array([shown]))[0]
     found = float(motions.rate(-1)), int(motions.jumps[-1])

@@ -56,17 +56,13 @@ class Fading(NamedTuple):
     def add(self, run: int, arm: int, outcome: int, count: int) -> None:
         """Add to the open batch. Close that of another arm first."""
         if self.batches[run, ARM] < 0.0:
-            self.batches[run, ARM], self.batches[run, PULLS], self.batches[run, WINS] = (
-                arm,
-                0.0,
-                0.0,
-            )
+            self.batches[run, ARM] = arm
+            self.batches[run, PULLS] = self.batches[run, WINS] = 0.0
         self.counts[run, arm, outcome] += count
         self.batches[run, PULLS] += count
         self.batches[run, WINS] += count * self.fractions[arm, outcome]
 
     def totals(self, run: int, arm: int) -> tuple[float, float]:
-        keep_small()
         pulls = wins = 0.0
         for outcome in range(self.counts.shape[2]):
             pulls += self.counts[run, arm, outcome]
@@ -133,9 +129,8 @@ class Fading(NamedTuple):
         rounds, blur = now - self.weighed_at[run], self.blur_per_drift * (now - own[TIME])
         self.weighed_at[run] = own[TIME] = now
         if_earlier = log_chance(wins, losses, prior[0] + since[0], prior[1] + since[1])
-        if motions.weigh_jump(
-            run, rounds, if_earlier, log_chance(wins, losses, prior[0], prior[1])
-        ):
+        if_now = log_chance(wins, losses, prior[0], prior[1])
+        if motions.weigh_jump(run, rounds, if_earlier, if_now):
             for other in range(self.watched.shape[1]):
                 self.beliefs[run, other, -1, 0] = self.beliefs[run, other, -1, 1] = 0.0
         kept = min(JUMP_MEMORY / (since[0] + since[1] + own[PULLS]), 1.0)

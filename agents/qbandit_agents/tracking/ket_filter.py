@@ -1,8 +1,9 @@
-"""A belief about a state that takes O(dim) to keep: a centre, an infidelity and an impurity.
+"""A belief about a state that takes O(dim) to keep: a centre, an infidelity and a shortfall.
 
-The state is taken to be (1 - n)|ψ⟩⟨ψ| + n·I/dim. The density of ψ is a power of |⟨centre|ψ⟩|²,
-which makes its squared amplitudes Dirichlet, and n is Beta. A batch moves the means of |ψ⟩⟨ψ| and n
-by the best linear rule, which for one shot is Bayes' own. The belief is then refitted to them.
+The state is taken to be a ket ψ under noise, so that even ψ misses with some chance: the
+shortfall, which is Beta. The density of ψ is a power of |⟨centre|ψ⟩|², which makes its squared
+amplitudes Dirichlet. A batch moves the means of |ψ⟩⟨ψ| and of the shortfall by the best linear
+rule, which for one shot is Bayes' own. The belief is then refitted to them.
 """
 
 import math
@@ -12,8 +13,9 @@ import numpy as np
 from qbandit_agents.tracking.motions import log_chance
 from qbandit_gym._compiled import compiled
 
-INFIDELITY, IMPURITY, STRENGTH = range(3)  # the mean of 1 - |⟨centre|ψ⟩|², of n, and n's shots
-LEAST_SHAPE = 0.2  # of the law of n, or it would sink to zero and never rise
+INFIDELITY, SHORTFALL, STRENGTH = range(3)  # two means, and the shots that the second is worth
+LEAST_SHAPE = 0.2  # of the shortfall's law, or it would sink to zero and never rise
+LEAST_CONTRAST = 0.3  # as a share of the hits: a lossy detector has fewer than white noise explains
 TINY = 1e-15
 
 
@@ -24,22 +26,31 @@ def drifted(infidelity: float, loss: float, dim: int) -> float:
     return infidelity + (most - infidelity) * loss / (most + loss)
 
 
+@compiled
+def contrast_of(shortfall: float, slope: float) -> float:
+    """Return how much more often ψ gives a hit than a ket orthogonal to it.
+
+    `slope` is dim / (dim - 1) if the shortfall comes from white noise, and 1 if from lost clicks.
+    """
+    return max(1.0 - shortfall * slope, LEAST_CONTRAST * (1.0 - shortfall))
+
+
 @compiled(inline=False)
 def absorb(
     belief: np.ndarray,
     dim: int,
     aside: float,
     shots: tuple[float, float],
-    noise: tuple[float, float],
+    noise: tuple[float, float, float],
 ) -> tuple[float, float]:
     """Update `belief` with the hits and misses of an action at infidelity `aside` from the centre.
 
-    `noise` is the declared scale and offset of the chance of a hit. Return the log-likelihood of
-    the shots, and the angle by which the centre must turn towards the action.
+    `noise` is the declared scale and offset of the chance of a hit, and the shortfall's slope.
+    Return the shots' log-likelihood, and the angle by which the centre must turn to the action.
     """
-    (hits, misses), (scale, offset) = shots, noise
+    (hits, misses), (scale, offset, slope) = shots, noise
     count, along = hits + misses, 1.0 - aside
-    far, impurity = belief[INFIDELITY], belief[IMPURITY]
+    far, shortfall = belief[INFIDELITY], belief[SHORTFALL]
     near, each = 1.0 - far, far / (dim - 1)
     share = each / (1.0 + each)  # the Dirichlet law's covariances all have this factor
     # Covariances of the fidelity with |ψ⟩⟨ψ|: on the centre, towards the action, and across.
@@ -48,13 +59,15 @@ def absorb(
     across = share * near * math.sqrt(along * aside)
     spread = along * on_centre + aside * on_aside + 2.0 * math.sqrt(along * aside) * across
     infidelity = along * far + aside * (1.0 - each)
-    contrast, loss = scale * (1.0 - impurity), scale * (1.0 - 1.0 / dim - infidelity)
-    miss = 1.0 - offset - scale + scale * infidelity + impurity * loss
+    contrast = scale * contrast_of(shortfall, slope)
+    is_usual = contrast > scale * LEAST_CONTRAST * (1.0 - shortfall) * (1.0 + 1e-9)
+    loss = scale * (1.0 - infidelity * (slope if is_usual else LEAST_CONTRAST))
+    miss = 1.0 - offset - scale + scale * shortfall + contrast * infidelity
     miss = min(max(miss, TINY), 1.0 - TINY)
     coin = miss * (1.0 - miss)
-    impurity_variance = impurity * (1.0 - impurity) / (belief[STRENGTH] + 1.0)
+    shortfall_variance = shortfall * (1.0 - shortfall) / (belief[STRENGTH] + 1.0)
     by_ket = contrast * contrast * spread
-    variance = min(max(by_ket + loss * loss * impurity_variance, TINY * coin), 0.999 * coin)
+    variance = min(max(by_ket + loss * loss * shortfall_variance, TINY * coin), 0.999 * coin)
     flips = coin / variance - 1.0
     fit = log_chance(hits, misses, flips * (1.0 - miss), flips * miss)
 
@@ -69,8 +82,8 @@ def absorb(
     rise = math.sqrt(0.25 * gap * gap + squared_gain * across * across) - 0.5 * gap
     least = 0.5 * far / (1.0 + count * each)
     belief[INFIDELITY] = min(max(far - gain * on_centre - rise, least), 1.0 - 1.0 / dim)
-    moved = impurity - impurity_variance * loss * surprise
-    belief[IMPURITY] = min(max(moved, 0.3 * impurity, TINY), 0.7 + 0.3 * impurity, 1.0 - 1e-6)
-    belief[STRENGTH] += count * loss * loss * impurity * (1.0 - impurity) / (coin + count * by_ket)
-    belief[STRENGTH] = max(belief[STRENGTH], LEAST_SHAPE / belief[IMPURITY])
+    moved = shortfall - shortfall_variance * loss * surprise
+    belief[SHORTFALL] = min(max(moved, 0.3 * shortfall, TINY), 0.7 + 0.3 * shortfall, 1.0 - 1e-6)
+    worth = loss * loss * shortfall * (1.0 - shortfall) / (coin + count * by_ket)
+    belief[STRENGTH] = max(belief[STRENGTH] + count * worth, LEAST_SHAPE / belief[SHORTFALL])
     return fit, 0.5 * math.atan2(2.0 * gain * across, gap)

@@ -5,7 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_agents.tracking.ket_filter import IMPURITY, INFIDELITY, STRENGTH, TINY, absorb, drifted
+from qbandit_agents.tracking.ket_filter import (
+    INFIDELITY,
+    SHORTFALL,
+    STRENGTH,
+    TINY,
+    absorb,
+    contrast_of,
+    drifted,
+)
 from qbandit_agents.tracking.motions import Motions, copy_into, log_chance, new_motions
 from qbandit_gym._compiled import Size, compiled, fixed_if, size_of
 from qbandit_gym._compiled.random import normal
@@ -16,7 +24,7 @@ MISSES, HITS, AGE, TURNS, IS_UNEASY, BEST_FIT = range(6)
 GROWTH = 0.04  # a qubit's batch, as a share of the shots that it remembers
 MEMORY = 1.3  # those shots under drift, over 1/√rate
 DRIFT_DISTANCE = 0.5  # how far out to measure under drift, as a share of the infidelity
-PURE_IMPURITY = (0.004, 50.0)  # the mean and strength of its prior, where none is declared
+PURE_SHORTFALL = (0.003, 66.0)  # the mean and strength of its prior, where none is declared
 
 
 @compiled
@@ -33,8 +41,8 @@ class KetTracker(NamedTuple):
     actions: np.ndarray
     ket: np.ndarray
     dim: Size
-    noise: tuple[float, float]
-    impurity: tuple[float, float]  # its prior's mean and strength
+    noise: tuple[float, float, float]
+    shortfall: tuple[float, float]  # its prior's mean and strength
     growth: float
     horizon: float
 
@@ -44,15 +52,15 @@ class KetTracker(NamedTuple):
         for i in range(self.tallies.shape[1]):
             self.tallies[run, i] = 0.0
         self.draw_direction(run)
-        self.forget(run)
+        self.forget(run, self.shortfall[0])
 
     @compiled(inline=False)
-    def forget(self, run: int) -> None:
+    def forget(self, run: int, shortfall: float) -> None:
         dim, beliefs = size_of(self.dim), self.beliefs[run]
         scale = 1.0 / math.sqrt(inner(self.directions[run], self.directions[run], self.dim).real)
         for i in range(len(beliefs)):
             beliefs[i, INFIDELITY] = 1.0 - 1.0 / dim
-            beliefs[i, IMPURITY], beliefs[i, STRENGTH] = self.impurity
+            beliefs[i, SHORTFALL], beliefs[i, STRENGTH] = shortfall, self.shortfall[1]
             for a in range(dim):
                 self.centres[run, i, a] = scale * self.directions[run, a]
         self.tallies[run, AGE] = self.tallies[run, TURNS] = 0.0
@@ -66,9 +74,9 @@ class KetTracker(NamedTuple):
     def choose(self, run: int, rounds_played: int) -> tuple[np.ndarray, int]:
         self.close_batch(run)
         dim, leader, rate = size_of(self.dim), self.motions.leaders[run], self.motions.rate(run)
-        far, impurity = self.beliefs[run, leader, INFIDELITY], self.beliefs[run, leader, IMPURITY]
-        contrast = self.noise[0] * (1.0 - impurity)
-        top = self.noise[1] + contrast + self.noise[0] * impurity / dim
+        far, shortfall = self.beliefs[run, leader, INFIDELITY], self.beliefs[run, leader, SHORTFALL]
+        contrast = self.noise[0] * contrast_of(shortfall, self.noise[2])
+        top = self.noise[1] + self.noise[0] * (1.0 - shortfall)
         noise = max(top * (1.0 - top), 0.0) / max(contrast * contrast, TINY)
         hazard = self.motions.hazard(run)
         left = 1.0 / (1.0 / max(self.horizon - rounds_played, 1.0) + hazard)
@@ -144,7 +152,11 @@ class KetTracker(NamedTuple):
         tallies[BEST_FIT] += hits * math.log(max(hits, 1.0) / count)
         tallies[BEST_FIT] += misses * math.log(max(misses, 1.0) / count)
         write_ket(self.told[run], dim, self.ket)
-        chance = min(max(self.noise[1] + self.noise[0] / dim, TINY), 1.0 - TINY)
+        # A pure state's shortfall is the detector's, and outlasts a jump.
+        kept = max(self.beliefs[run, motions.leaders[run], SHORTFALL], self.shortfall[0])
+        kept = kept if self.noise[2] == 1.0 else self.shortfall[0]
+        chance = 1.0 - kept - contrast_of(kept, self.noise[2]) * (1.0 - 1.0 / dim)
+        chance = min(max(self.noise[1] + self.noise[0] * chance, TINY), 1.0 - TINY)
         afresh = log_chance(hits, misses, dim * chance, dim * (1.0 - chance))
         motions.weigh_jump(run, count, afresh, afresh)
         before = weights[-1] - afresh
@@ -153,7 +165,7 @@ class KetTracker(NamedTuple):
             loss = 0.5 * count * motions.rates[i]
             belief[INFIDELITY] = drifted(belief[INFIDELITY], loss, dim)
             # Early misses may have been put down to the wrong cause, so they slowly lose weight.
-            belief[STRENGTH] /= 1.0 + 0.3 * count / (tallies[AGE] + self.impurity[1])
+            belief[STRENGTH] /= 1.0 + 0.3 * count / (tallies[AGE] + self.shortfall[1])
             along = inner(centre, self.ket, self.dim)
             aside = min(max(1.0 - along.real**2 - along.imag**2, 0.0), 1.0)
             fit, angle = absorb(belief, dim, aside, (hits, misses), self.noise)
@@ -169,7 +181,7 @@ class KetTracker(NamedTuple):
                 copy_into(self.centres[run, i], self.centres[run, leader])
                 copy_into(self.beliefs[run, i], self.beliefs[run, leader])
         if has_jumped:
-            self.forget(run)
+            self.forget(run, kept)
 
 
 @compiled
@@ -232,6 +244,7 @@ def new_ket_tracker(problem: Problem, runs: int) -> KetTracker:
     dim, rank, rows = problem.dim, problem.rank, runs + 1
     motions = new_motions(problem, rows)
     top = min(0.6 * (rank**-0.5 + dim**-0.5) ** 2, 0.5 + 0.75 / rank)  # of a random state, roughly
+    slope = 1.0 if rank == 1 else dim / (dim - 1)
     return KetTracker(
         motions=motions,
         centres=np.zeros((rows, len(motions.rates), dim), np.complex128),
@@ -243,8 +256,8 @@ def new_ket_tracker(problem: Problem, runs: int) -> KetTracker:
         actions=problem.arms.empty_actions(rows),
         ket=np.zeros(dim, np.complex128),
         dim=fixed_if(dim, 2),
-        noise=(float(problem.noise_scale), float(problem.noise_offsets[0, 1])),
-        impurity=PURE_IMPURITY if rank == 1 else ((1 - top) * dim / (dim - 1), 2.0),
+        noise=(float(problem.noise_scale), float(problem.noise_offsets[0, 1]), slope),
+        shortfall=PURE_SHORTFALL if rank == 1 else (1 - top, 3.0),
         # One number stands for the spread in all directions, so a batch must teach little of any.
         growth=GROWTH / (1 + 4 * (dim - 2)),
         horizon=float(problem.horizon),

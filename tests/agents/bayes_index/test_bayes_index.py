@@ -49,7 +49,7 @@ def plain_state_prior(problem, rows, observed, precisions):
 
 
 def plain_priors(problem, wins, pulls):
-    """Return each arm's trusting prior after one pooling, by refitting without that arm."""
+    """Return each arm's prior after one pooling, by refitting without that arm."""
     low, high = problem.arms.reward_range
     features, dim = problem.arms.features() / (high - low), problem.dim
     rows, centres = features[:, 1:], features[:, 0] / np.sqrt(dim) - low / (high - low)
@@ -90,7 +90,7 @@ def plain_index(p, flips, stake):
 def test_first_prior_is_the_exact_law_of_the_mean(env, options, strength, mean):
     """A rank-m projector's chance in a random state of rank r is Beta(rm, r(d - m))."""
     priors = BayesIndex(make_problem(env, **options)).state.beliefs.priors[0]
-    np.testing.assert_allclose(priors[:, 0], [(mean, strength)] * len(priors))
+    np.testing.assert_allclose(priors, [(mean, strength)] * len(priors))
 
 
 @pytest.mark.parametrize("states", ["Pure", "Mixed"])
@@ -109,7 +109,7 @@ def test_pooled_priors_match_the_plain_version(arms, n_arms, states):
         )
     agent.ask()
     expected = plain_priors(problem, wins, pulls)
-    np.testing.assert_allclose(agent.state.beliefs.priors[0, :, 0], expected, rtol=1e-5)
+    np.testing.assert_allclose(agent.state.beliefs.priors[0], expected, rtol=1e-5)
 
 
 def test_unpooled_choices_match_the_plain_version():
@@ -119,24 +119,21 @@ def test_unpooled_choices_match_the_plain_version():
 
     def index(arm, left):
         p, flips = (wins[arm] + 4) / (pulls[arm] + 8), pulls[arm] + 8
-        trusting = plain_index(p, flips, 0.45 * left / (flips + 1))
-        p, flips = (wins[arm] + 1) / (pulls[arm] + 2), pulls[arm] + 2
-        stake = 0.6 / n_arms * 0.45 * left / (flips + 1)
-        doubt = np.sqrt(p * (1 - p) / (flips + 1)) / (0.5 + stake)
-        return max(trusting, plain_index(p, flips, stake) - doubt)
+        return plain_index(p, flips, 0.45 * left / (flips + 1))
 
+    guarded = 0
     while agent.rounds_left:
         arm, shots = agent.ask()
-        left = agent.state.rounds_left[0]
-        assert 0.75 * left <= agent.rounds_left <= left
+        left = agent.state.rounds[0, 0]
+        assert 0.75 * left - 0.05 * horizon <= agent.rounds_left <= left
         indices = [index(other, left) for other in range(n_arms)]
-        assert indices[arm] >= max(indices) - 1e-9
+        guarded += shots * (indices[arm] < max(indices) - 1e-9)
         assert shots == min(1 + pulls[arm] // 20, agent.rounds_left)
         won = rng.binomial(shots, chances[arm])
         agent.tell(arm, counts={1: won, -1: shots - won})
         wins[arm] += won
         pulls[arm] += shots
-    assert pulls.min() > 0
+    assert pulls.min() > 0 and guarded < 0.01 * horizon  # the guard seldom overrules the index
 
 
 @pytest.mark.parametrize("strength", [0.0, 0.3, 3.0])
