@@ -26,7 +26,7 @@ POWER_ITERATIONS = 6
 
 @compiled
 class Rank1Posterior(NamedTuple):
-    """The chain plays while one state explains the shots, and the tracker from then on."""
+    """The tracker plays while it suspects drift, and for good once no still state fits."""
 
     tracker: KetTracker
     has_moved: np.ndarray
@@ -53,9 +53,9 @@ class Rank1Posterior(NamedTuple):
         if not self.has_moved[run]:
             self.tracker.close_batch(run)
             choice = self.choose_by_chain(run, rounds_played)
-            if not self.tracker.refutes_still(run, self.fits[run]):
+            self.has_moved[run] = self.tracker.refutes_still(run, self.fits[run])
+            if not self.has_moved[run] and self.tracker.motions.rate(run) == 0.0:
                 return choice
-            self.has_moved[run] = True
         return self.tracker.choose(run, rounds_played)
 
     @compiled(inline=False)

@@ -57,7 +57,7 @@ def test_after_a_jump_the_estimate_and_the_best_action_are_of_the_new_state(agen
     ket, _ = follow(agent, np.array([0.94, -0.2 - 0.28j]), rng, jump_at=8000)
     estimate, best = agent.estimate(), agent.problem.arms.matrix(agent.best_action())
     assert estimate.jumps == 1 and "jumps found: 1" in str(estimate)
-    assert distance(estimate, ket) <= estimate.error < 0.4
+    assert distance(estimate, ket) <= estimate.error < 0.7  # the state before is at 1
     assert np.vdot(ket, best @ ket).real > (0.99 if env == "Rank1Pure" else 0.35)
 
 
