@@ -58,6 +58,11 @@ def real_number(
     return number
 
 
+def failure_chance(delta: Any, default: float) -> float:
+    """Return an agent's option `delta`."""
+    return default if delta is None else real_number("delta", delta, 0, 1, strict=True)
+
+
 def true_or_false(name: str, value: Any) -> bool:
     """Return a switch as a bool. Text such as "no" would count as true, so it is refused."""
     if not isinstance(value, bool | np.bool_):

@@ -69,5 +69,5 @@ class Auto(Agent):
         """Return the chosen agent, holding what this one has learned."""
         run = self._started()
         chosen = run.former or self.chosen
-        chosen._learners = run
+        chosen._run = run
         return chosen

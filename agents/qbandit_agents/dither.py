@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_agents.base import Agent
+from qbandit_agents.base import Agent, needs_all_projectors
 from qbandit_gym._compiled import Size, compiled, fixed_if, size_of
 from qbandit_gym._compiled.random import normal
 from qbandit_gym.checks import real_number
@@ -130,10 +130,7 @@ class Dither(Agent):
     """
 
     name = "dither"
-
-    @classmethod
-    def objection(cls, problem: Problem) -> str | None:
-        return None if problem.arms.guess_states else "it needs every rank-1 projector as an arm"
+    objection = staticmethod(needs_all_projectors)
 
     def __init__(
         self,

@@ -121,10 +121,8 @@ class Episodes:
             np.zeros(size),
             problem.horizon,
         )
-        engine: Any = self.rounds.engine
-        self.shown = {"gap": self.rounds.last_gaps, "regret": engine.regret}
-        if task.has_trace_regret:
-            self.shown["trace_regret"] = engine.trace_regret
+        self.shown = {"gap": self.rounds.last_gaps}
+        self.shown |= {name: getattr(self.rounds.engine, name) for name in task.totals}
         self.shown["optimal_value"] = self.bandits.optimal_values
         self.shown["optimal_action"] = self.bandits.optimal_actions
 

@@ -47,7 +47,7 @@ class QuantumBanditVecEnv(VecEnv):
         self.metadata = {key: envs.metadata[key] for key in ("render_modes", "render_fps")}
         if seed is not None:
             self.seed(seed)
-        self._metrics = ("regret", "trace_regret") if envs.task.has_trace_regret else ("regret",)
+        self._metrics = envs.task.totals
         self._actions: Any = None
         self._best = b"", b""
         self._templates: list[dict[str, Any]] = []
@@ -153,7 +153,7 @@ class QuantumBanditVecEnv(VecEnv):
         for own, gap, regret in zip(infos, info["gap"].tolist(), info["regret"].tolist()):
             own["gap"] = gap
             own["regret"] = regret
-        for key in ("trace_regret", "gaps", "counts"):
+        for key in (*self._metrics[1:], "gaps", "counts"):
             if key in info:
                 for own, value in zip(infos, _listed(info[key])):
                     own[key] = value

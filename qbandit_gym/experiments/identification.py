@@ -14,7 +14,7 @@ from qbandit_gym.experiments.tables import text_table, with_error
 from qbandit_gym.play.compiled_loop import CompiledPlayer
 from qbandit_gym.play.plain_loop import PlainPlayer
 from qbandit_gym.play.trial import Trial
-from qbandit_gym.play.until_sure import Findings, Search
+from qbandit_gym.play.until_sure import Endings, Search
 from qbandit_gym.play.workers.threads import play_in_threads
 from qbandit_gym.problems.confidence import evidence_of, new_certificate
 from qbandit_gym.problems.shared_shots import new_planner
@@ -125,7 +125,7 @@ def identify(
     task = dataclasses.replace(task, problem=dataclasses.replace(task.problem, goal="identify"))
     player, label = player_for(agent, task.problem), name_of(agent)
     trial = Trial.empty(task, int(seed), range(int(runs)), progress=progress)
-    search = Search(float(confidence), float(tolerance), shared, Findings.empty(int(runs)))
+    search = Search(float(confidence), float(tolerance), shared, Endings.empty(int(runs)))
     with trial.followed(label):
         if isinstance(player, CompiledPlayer):
             play = functools.partial(search.play_compiled, player.agent)

@@ -110,7 +110,7 @@ class Environment:
         """Return the first observation and state of an episode."""
         solved = self._engine.solve(self._draw(key))
         task, zero = self.task, jnp.zeros((), jnp.int32)
-        names = ("regret", "trace_regret") if task.has_trace_regret else ("regret",)
+        names = task.totals
         regrets = dict.fromkeys(names, Sum.of(jnp.zeros((), self._dtype)))
         has_statistics = task.observation == "statistics"
         statistics = blank_statistics(self.problem, self._dtype) if has_statistics else None

@@ -3,8 +3,8 @@
 from qbandit_gym.lab.backend import Backend, Observable
 from qbandit_gym.lab.driver import Driver
 from qbandit_gym.lab.environment import LabEnv
+from qbandit_gym.lab.jobs import Job
 from qbandit_gym.lab.polarisation import orthogonal_ket, transmitted_ket, waveplate_angles
-from qbandit_gym.lab.record import Job
 from qbandit_gym.lab.sampler import QiskitBackend
 
 __all__ = [

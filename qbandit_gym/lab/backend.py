@@ -62,8 +62,8 @@ class Observable:
 Backend = Callable[[Observable, int], Any]
 
 
-class Shots(NamedTuple):
-    """A job's result: how often each outcome came, and their indices in order if that is known."""
+class JobResult(NamedTuple):
+    """How often each outcome came, and their indices in order if that is known."""
 
     totals: np.ndarray
     order: np.ndarray | None
@@ -85,7 +85,7 @@ def checked_job_sizes(min_shots: Any, max_shots: Any) -> tuple[int, int | None]:
 
 def take_shots(
     backend: Backend, arms: Arms, action: Any, shots: int, first_round: int = 0
-) -> Shots:
+) -> JobResult:
     """Run a job. It may give any number of shots; if none, as a dim source may, it is repeated."""
     for _ in _attempts():
         result = backend(Observable(arms, action, first_round), shots)
@@ -114,15 +114,15 @@ def _attempts() -> Iterator[int]:
 outcome_of_reward = kernel(Outcomes.outcome_of_reward)
 
 
-def _read(result: Any, observable: Observable) -> Shots:
+def _read(result: Any, observable: Observable) -> JobResult:
     size = len(observable.outcomes)
     if isinstance(result, Mapping):
         counts = [whole_number(f"The count of {key!r}", n, 0, 2**53) for key, n in result.items()]
         totals = np.zeros(size, np.int64)
         np.add.at(totals, _snap(list(result), observable), np.array(counts, np.int64))
-        return Shots(totals, None)
+        return JobResult(totals, None)
     order = _snap(list(result) if isinstance(result, Iterator) else result, observable)
-    return Shots(np.bincount(order, minlength=size), order)
+    return JobResult(np.bincount(order, minlength=size), order)
 
 
 def _snap(rewards: Any, observable: Observable) -> np.ndarray:

@@ -13,9 +13,9 @@ from qbandit_gym.lab.backend import (
     take_bits,
     take_shots,
 )
-from qbandit_gym.lab.record import AnyJob, Job, Record, SharedJob, rounds_played
+from qbandit_gym.lab.jobs import AnyJob, Job, JobLog, SharedJob, rounds_played
 from qbandit_gym.lab.reference import Reference
-from qbandit_gym.lab.verdict import Verdict, moved_arm, verdict_on
+from qbandit_gym.lab.verdict import ArmVerdict, moved_arm, verdict_on
 from qbandit_gym.problems.confidence import longest_batch
 from qbandit_gym.problems.problem import require_fixed_means
 from qbandit_gym.problems.shared_shots import new_planner
@@ -58,14 +58,14 @@ class Driver:
         self.agent, self.backend = agent, checked_backend(backend)
         self.min_shots, self.max_shots = checked_job_sizes(min_shots, max_shots)
         self.shared = true_or_false("shared", shared)
-        self.verdict: Verdict | None = None
+        self.verdict: ArmVerdict | None = None
         if self.shared:
             new_planner(agent.problem.arms)
             require_fixed_means(agent.problem)
         has_reference = reference_state is not None
         self._reference = Reference(agent.problem, reference_state) if has_reference else None
-        self._record = None if folder is None else Record(folder)
-        self.jobs: list[AnyJob] = self._record.resume(agent) if self._record else []
+        self._log = None if folder is None else JobLog(folder)
+        self.jobs: list[AnyJob] = self._log.resume(agent) if self._log else []
 
     @property
     def shots(self) -> int:
@@ -143,5 +143,5 @@ class Driver:
         self.jobs.append(job)
 
     def _write(self) -> None:
-        if self._record:
-            self._record.catch_up(self.jobs, self.agent)
+        if self._log:
+            self._log.catch_up(self.jobs, self.agent)

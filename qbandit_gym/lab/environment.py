@@ -8,24 +8,23 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 
-from qbandit_gym._compiled import by_ndim, kernel
+from qbandit_gym._compiled import kernel
 from qbandit_gym.checks import known_options, one_of, require_memory, true_or_false, whole_number
 from qbandit_gym.lab.backend import Backend, checked_backend, checked_job_sizes, take_shots
 from qbandit_gym.lab.reference import Reference
 from qbandit_gym.problems import observations
-from qbandit_gym.problems.arms.rank1 import write_ket
+from qbandit_gym.problems.arms.rank1 import write_any_ket
 from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.problems.problem import problem_of
 
 _clear = kernel(observations.Observer.clear)
-_read_ket = by_ndim(scalar=lambda action, dim, out: None, vector=write_ket)
 
 
 @kernel
 def _observe(
     observer: Any, outcomes: Outcomes, action: Any, ket: np.ndarray, outcome: int, time_left: float
 ) -> float:
-    _read_ket(action, len(ket), ket)
+    write_any_ket(action, len(ket), ket)
     observer.record(0, action, ket, outcomes.value(action, outcome), time_left)
     return outcomes.reward(action, outcome)
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import rel_entr
 
-from qbandit_gym.lab.record import AnyJob
+from qbandit_gym.lab.jobs import AnyJob
 
 _FALSE_ALARM = 1e-4  # for each look at the data of a still state
 _MOST_LISTED = 8
 
 
-class Verdict(NamedTuple):
+class ArmVerdict(NamedTuple):
     """The end of `Driver.run(confidence=)`.
 
     Attributes:
@@ -34,7 +34,9 @@ class Verdict(NamedTuple):
         return self.text
 
 
-def verdict_on(agent: Any, jobs: Sequence[AnyJob], confidence: float, tolerance: float) -> Verdict:
+def verdict_on(
+    agent: Any, jobs: Sequence[AnyJob], confidence: float, tolerance: float
+) -> ArmVerdict:
     arms, arm = agent.problem.arms, agent.best_action()
     low, high = agent.intervals(confidence)[arm].tolist()
     rivals, moved = agent.open_arms(confidence, tolerance), moved_arm(arms, jobs)
@@ -55,7 +57,7 @@ def verdict_on(agent: Any, jobs: Sequence[AnyJob], confidence: float, tolerance:
         text += f": {_name(arms, arm)} leads. {mean} Still open: {names}."
         if not agent.rounds_left and not tolerance:
             text += " Exact ties can never be certified with tolerance=0."
-    return Verdict(moved is None and not rivals, arm, (low, high), rivals, moved, text)
+    return ArmVerdict(moved is None and not rivals, arm, (low, high), rivals, moved, text)
 
 
 def moved_arm(arms: Any, jobs: Sequence[AnyJob]) -> int | None:

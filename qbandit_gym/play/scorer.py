@@ -7,7 +7,7 @@ import numpy as np
 from qbandit_gym._compiled import by_ndim, compiled
 from qbandit_gym.play.scores import SCORES
 from qbandit_gym.play.trial import Trial
-from qbandit_gym.problems.arms.rank1 import write_ket
+from qbandit_gym.problems.arms.rank1 import write_any_ket
 from qbandit_gym.problems.observations import Observer, make_observer
 from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.tasks.engines.bandits import Bandits
@@ -29,7 +29,6 @@ def _count_arm(arm: int, counts: np.ndarray, run: int) -> None:
 
 store = by_ndim(scalar=_store_number, vector=_store_row)
 _count = by_ndim(scalar=_count_arm, vector=lambda ket, counts, run: None)
-_read_ket = by_ndim(scalar=lambda arm, dim, ket: None, vector=write_ket)
 
 
 @compiled
@@ -88,7 +87,7 @@ class ObservingTape(NamedTuple):
         if played == 0:
             self.observer.clear(run)
         store(self.observer.rows[run], self.observations, run, played)
-        _read_ket(action, len(self.ket), self.ket)
+        write_any_ket(action, len(self.ket), self.ket)
         value, horizon = self.tape.outcomes.value(action, outcome), self.observations.shape[1]
         self.observer.record(run, action, self.ket, value, (horizon - played - 1) / horizon)
 

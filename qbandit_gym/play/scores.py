@@ -44,7 +44,7 @@ SCORES = {
     "trace_regret": Score(
         "trace-distance regret",
         "checkpoint",
-        lambda task: np.float64() if task.has_trace_regret else None,
+        lambda task: np.float64() if "trace_regret" in task.totals else None,
         is_total=True,
         ids="Rank1Pure and Rank1PureHard",
     ),

@@ -35,7 +35,7 @@ _SHOTS_BETWEEN_CHECKS = 2**20  # for Ctrl-C
 _BYTES_AT_ONCE = 2**23
 
 
-class Findings(NamedTuple):
+class Endings(NamedTuple):
     """A row for each run."""
 
     shots: np.ndarray
@@ -45,7 +45,7 @@ class Findings(NamedTuple):
     simple_regret: np.ndarray
 
     @classmethod
-    def empty(cls, runs: int) -> "Findings":
+    def empty(cls, runs: int) -> "Endings":
         return cls(*(np.zeros(runs, kind) for kind in (int, int, bool, int, float)))
 
 
@@ -126,7 +126,7 @@ def _play(
     horizon: int,
     seeds: np.ndarray,
     stop: np.ndarray,
-    found: Findings,
+    found: Endings,
 ) -> None:
     for run in range(np.uint64(len(seeds))):
         device.start()
@@ -157,7 +157,7 @@ class Search:
     confidence: float
     tolerance: float
     shared: bool
-    found: Findings
+    found: Endings
 
     def play_compiled(self, agent: CompiledAgent, trial: Trial) -> None:
         """Play a group of runs at a time, so that memory stays small."""
@@ -177,7 +177,7 @@ class Search:
             if self.shared:
                 qubits = new_qubits(task.actual, bandits.states)
                 device = _ManyStrings(bandits.engine, qubits, new_planner(task.problem.arms))
-            found = Findings(*(array[part.runs.start : part.runs.stop] for array in self.found))
+            found = Endings(*(array[part.runs.start : part.runs.stop] for array in self.found))
             settings = agent.plans_batches, horizon, part.seeds, part.stop
             _play(pupils, recommender, aimer, self.confidence, device, *settings, found)
             part.played[:] = horizon

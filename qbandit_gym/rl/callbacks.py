@@ -6,6 +6,7 @@ import statistics
 from stable_baselines3.common.callbacks import BaseCallback
 
 from qbandit_gym.checks import whole_number
+from qbandit_gym.play.scores import METRICS
 
 
 class LogRegret(BaseCallback):
@@ -23,9 +24,7 @@ class LogRegret(BaseCallback):
     def _on_step(self) -> bool:
         infos = self.locals["infos"]
         for run in self.locals["dones"].nonzero()[0]:
-            self._recent.append(
-                {k: infos[run][k] for k in ("regret", "trace_regret") if k in infos[run]}
-            )
+            self._recent.append({name: infos[run][name] for name in METRICS if name in infos[run]})
         # The logger forgets its values at every dump, and an episode may span many.
         for metric in self._recent[-1] if self._recent else ():
             mean = statistics.fmean([episode[metric] for episode in self._recent])

@@ -56,8 +56,10 @@ class Task:
         return self.id.name
 
     @property
-    def has_trace_regret(self) -> bool:
-        return self.problem.arms.guess_states and self.id.is_pure
+    def totals(self) -> tuple[str, ...]:
+        """The running sums that its engine keeps, and that info and `Scores` have by name."""
+        guesses_a_ket = self.problem.arms.guess_states and self.id.is_pure
+        return ("regret", "trace_regret") if guesses_a_ket else ("regret",)
 
     @property
     def sources(self) -> tuple[Source, Source]:

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from qbandit_gym.checks import InputError
-from qbandit_gym.problems.arms import Arms, FiniteArms
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.quantum.divergences import fidelity, trace_distance
-from qbandit_gym.tasks.hard.families import FAMILIES, separation
+from qbandit_gym.tasks.hard.families import FAMILIES
 from qbandit_gym.tasks.hard.sources import HardFamily
 from qbandit_gym.tasks.ids import HARD_IDS
 from qbandit_gym.tasks.sources import ListedStates, Source, StateClass
@@ -104,17 +103,7 @@ def _floors(problem: Problem, source: Source, metric: str) -> Iterator[tuple[str
 def _pair_floor(problem: Problem, pair: np.ndarray, metric: str) -> float:
     overlap = fidelity(*pair)
     # By the triangle inequality, no guess is nearer to both states together than one of them is.
-    losses = trace_distance(*pair) if metric == "trace_regret" else _gaps(problem.arms, pair)
+    losses = trace_distance(*pair) if metric == "trace_regret" else problem.arms.separation(pair)
     if losses < 1e-12 * problem.arms.outcome_table.half_range:  # one action is best in both
         return 0.0
     return formulas.pair_floor(problem.horizon, losses, 1 - overlap)
-
-
-def _gaps(arms: Arms, pair: np.ndarray) -> float:
-    """Return the least, over all actions, of the gaps in two states added up."""
-    if isinstance(arms, FiniteArms):
-        return separation(arms, pair)
-    if pair.ndim == 2:
-        return 1 - float(abs(np.vdot(*pair)))
-    first, second, both = np.linalg.eigvalsh([*pair, pair.sum(axis=0)])[:, -1]
-    return float(first + second - both)

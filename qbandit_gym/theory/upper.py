@@ -8,7 +8,6 @@ import numpy as np
 
 from qbandit_gym import registry
 from qbandit_gym.checks import InputError, one_of
-from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.pauli import PauliArms
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.theory import formulas
@@ -64,7 +63,7 @@ def _ucb(problem: Problem) -> float | None:
 
 def _linucb(problem: Problem) -> float | None:
     arms = problem.arms
-    finds_exact_argmax = isinstance(arms, FiniteArms) or problem.dim == 2
+    finds_exact_argmax = arms.ket_size <= 2
     if not (finds_exact_argmax and _means_are_linear(problem)):
         return None
     mean_squares = (arms.uniform_chances() * arms.outcome_table.scaled**2).sum(axis=1)
@@ -74,7 +73,7 @@ def _linucb(problem: Problem) -> float | None:
 
 def _phased_elimination(problem: Problem) -> float | None:
     arms = problem.arms
-    if not (isinstance(arms, FiniteArms) and _means_are_linear(problem)):
+    if not (arms.n_arms and _means_are_linear(problem)):
         return None
     if isinstance(arms, PauliArms):
         rank = len(np.unique(arms.codes))

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qbandit_gym.experiments.claims import Kind, Verdict, reproduce
+from qbandit_gym.experiments.claims import ClaimKind, Verdict, reproduce
 from qbandit_gym.experiments.claims.findings import Finding
 from qbandit_gym.experiments.claims.measurement import Bench, Experiment
 from qbandit_gym.experiments.claims.verdicts import Estimate, closest_call, fit_exponent, judge
@@ -76,7 +76,7 @@ def test_a_rate_of_two_thirds_does_not_pass_for_root_n_log_n():
 
 def test_what_holds_for_any_agent_is_not_counted_as_a_claim():
     found = reproduce(3, quick=True, stand_ins=dict.fromkeys(["ucb", "moss", "linucb"], "random"))
-    assert (found.tally(Kind.CLAIM), found.tally(Kind.CHECK)) == ("none", "holds: 5")
+    assert (found.tally(ClaimKind.CLAIM), found.tally(ClaimKind.CHECK)) == ("none", "holds: 5")
 
 
 def test_a_claim_without_a_theorem_is_measured_or_fails():

@@ -2,26 +2,27 @@
 
 import inspect
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from types import MethodType
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from qbandit_agents.base.certifying import Certifying
 from qbandit_agents.base.checked import checked
-from qbandit_agents.base.predict import Episodes
+from qbandit_agents.base.predict import PredictState
 from qbandit_agents.base.rewards import as_reward, reward_totals
+from qbandit_agents.base.saving.migration import restored_run
+from qbandit_agents.base.saving.storage import SavedAgent, write_agent
 from qbandit_agents.base.turns import LEDGER_FULL, Run
 from qbandit_gym import registry
 from qbandit_gym._compiled import bytes_in, is_ours
-from qbandit_gym.checks import CannotPlay, InputError, NoEstimate, require_memory, whole_number
-from qbandit_gym.problems import confidence as bounds
+from qbandit_gym.checks import CannotPlay, InputError, NoEstimate, whole_number
 from qbandit_gym.problems.algorithm import Algorithm
-from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import FLOAT32
 from qbandit_gym.problems.problem import Problem, problem_of
-from qbandit_gym.problems.shared_shots import planned_setting, read_strings
+from qbandit_gym.problems.shared_shots import read_strings
 from qbandit_gym.seeds import seed_array
 
 
@@ -35,7 +36,7 @@ class _ClassOrInstanceMethod:
         return MethodType(self._function, owner if instance is None else instance)
 
 
-class Agent(ABC):
+class Agent(Certifying):
     """A bandit algorithm on one problem.
 
     A subclass gives `new_state`, which returns a `@compiled` NamedTuple of arrays with a leading
@@ -74,9 +75,9 @@ class Agent(ABC):
             raise CannotPlay(
                 f"{type(self).__name__} cannot play this problem: {objection}. These can: {able}."
             )
-        self._is_finite = isinstance(self.problem.arms, FiniteArms)
-        self._learners: Run | None = None
-        self._predicting: Episodes | None = None
+        self._is_finite = bool(self.problem.arms.n_arms)
+        self._run: Run | None = None
+        self._predicting: PredictState | None = None
         self._played = 0
 
     @classmethod
@@ -88,7 +89,7 @@ class Agent(ABC):
     def new_state(self, runs: int) -> Any:
         """Allocate the algorithm's state for `runs` independent runs."""
 
-    def _check_told(self, action: Any) -> None:  # noqa: B027
+    def _check_told(self, action: Any) -> None:
         """Raise an `InputError` if the algorithm can make no use of data from `action`."""
 
     @property
@@ -104,9 +105,9 @@ class Agent(ABC):
     def reset(self, seed: int | None = None) -> None:
         """Forget everything. The same seed as the environment's is safe: it is salted apart."""
         seeds = seed_array(seed)
-        if self._learners is None or self._learners.former:
-            self._learners = Run(self)
-        self._learners.begin(seeds)
+        if self._run is None or self._run.former:
+            self._run = Run(self)
+        self._run.begin(seeds)
         self._predicting, self._played = None, 0
 
     def act(self) -> Any:
@@ -169,42 +170,8 @@ class Agent(ABC):
             )
         return self.problem.arms.check_action(self._started().recommend())
 
-    def intervals(self, confidence: float = 0.95) -> np.ndarray:
-        """Return the least and the greatest that each arm's mean may be: (arms, 2).
-
-        With chance `confidence` they hold for all arms and all times at once, in any still state.
-        """
-        return bounds.intervals_of(
-            bounds.evidence_of(self.problem, self._ledger.counts), confidence
-        )
-
-    def is_sure(self, confidence: float = 0.95, tolerance: float = 0.0) -> bool:
-        """Tell whether `best_action()` is certified to be within `tolerance` of the best arm.
-
-        However often it is asked, it is ever wrongly true with chance at most 1 - `confidence`.
-        """
-        return bounds.certifies(self._certificate(confidence, tolerance), self.best_action())
-
-    def aim_for(self, confidence: float) -> None:
-        """Have an agent that identifies spend this run's shots for `is_sure(confidence)`."""
-        confidence = bounds.checked_confidence(confidence)
-        if hasattr(self._started().playing.state, "aim"):
-            self._started().aim(confidence)
-
-    def open_arms(self, confidence: float = 0.95, tolerance: float = 0.0) -> list[int]:
-        """Return the rivals that keep `is_sure` false, most hopeful first."""
-        certificate = self._certificate(confidence, tolerance)
-        return bounds.open_rivals(certificate, self.best_action()).tolist()
-
-    def setting_for(self, action: Any, confidence: float = 0.95, tolerance: float = 0.0) -> str:
-        """Return a Pauli string's letters, with those that serve the open arms on idle qubits."""
-        arms, certificate = self.problem.arms, self._certificate(confidence, tolerance)
-        return planned_setting(arms, certificate, self.best_action(), arms.check_action(action))
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the agent, its problem and any unfinished batch to one file, named as given."""
-        from qbandit_agents.base.storage import write_agent
-
         write_agent(path, self, self._started())
 
     @_ClassOrInstanceMethod
@@ -214,12 +181,9 @@ class Agent(ABC):
         `Agent.load(path)` and `UCB.load(path)` build it, on `problem` or else on the problem in
         the file. `agent.load(path)` replaces what `agent` has learned, unless the file is refused.
         """
-        from qbandit_agents.base.migration import restored_run
-        from qbandit_agents.base.storage import SavedAgent
-
         saved = SavedAgent.read(path)
         if isinstance(self, type):
-            agent_class = _class_named(saved.header["agent"], path) if self is Agent else self
+            agent_class = saved.installed_class(Agent) if self is Agent else self
             options = saved.options_for(agent_class)
             self = agent_class(saved.problem() if problem is None else problem, **options)
         elif problem is not None:
@@ -229,7 +193,7 @@ class Agent(ABC):
             return self
         saved.check_fits(self)
         run = restored_run(saved, self)
-        self._learners, self._played, self._predicting = run, run.turns.rounds_played.item(), None
+        self._run, self._played, self._predicting = run, run.turns.rounds_played.item(), None
         return self
 
     def predict(
@@ -246,17 +210,10 @@ class Agent(ABC):
         """
         rows = np.array(observation, np.float32, order="C", ndmin=2)
         # Loops written for memoryless models drop the state, so the last one is kept here too.
-        episodes = state if isinstance(state, Episodes) else self._predicting
+        episodes = state if isinstance(state, PredictState) else self._predicting
         if episodes is None or episodes.runs != len(rows):
-            if not self.plays_compiled():
-                raise InputError(
-                    f"predict plays the compiled algorithm, and would skip the reset, act or "
-                    f"update of {type(self).__name__}. Score it with qbandit_gym.simulate."
-                )
-            what = f"{len(rows):,} agents of this size"
-            require_memory(len(rows) * self.bytes_per_run(), what, "Use fewer environments.")
-            seed = seed_array(None) if self._learners is None else self._learners.seed
-            episodes = Episodes(self, len(rows), seed)
+            seed = seed_array(None) if self._run is None else self._run.seed
+            episodes = PredictState(self, len(rows), seed)
         actions = episodes.advance(rows, episode_start)
         self._predicting = episodes
         return (actions if np.ndim(observation) > 1 else actions[0, ...]), episodes
@@ -297,23 +254,14 @@ class Agent(ABC):
         options = ", ".join(f"{key}={value!r}" for key, value in self.options.items())
         return f"{type(self).__name__}({options})"
 
-    @property
-    def _ledger(self) -> Any:
-        """The run's `ArmLedger` or `KetLedger`: `counts[i]` are the outcomes of `actions[i]`."""
-        return self._started().ledger
-
-    def _certificate(self, confidence: float, tolerance: float) -> bounds.Certificate:
-        evidence = bounds.evidence_of(self.problem, self._ledger.counts)
-        return bounds.new_certificate(evidence, confidence, tolerance)
-
     def _algorithm(self) -> "Agent":
         """Return the agent whose state this one plays."""
         return self
 
     def _started(self) -> Run:
-        if self._learners is None:
+        if self._run is None:
             self.reset()
-        return self._learners  # type: ignore[return-value]
+        return self._run  # type: ignore[return-value]
 
     def _propose(self) -> tuple[Any, int]:
         if self._played >= self.problem.horizon:
@@ -321,9 +269,9 @@ class Agent(ABC):
                 f"All {self.problem.horizon:,} rounds of the horizon are played. Call the agent's "
                 "reset() for a new episode, or best_action() for its recommendation."
             )
-        learners = self._learners or self._started()
-        turns = learners.playing
-        shots = learners.propose(turns, 0)
+        run = self._run or self._started()
+        turns = run.playing
+        shots = run.propose(turns, 0)
         return (turns.actions.item(0) if self._is_finite else turns.actions[0].copy()), shots
 
     def _is_proposed_ket(self, action: Any) -> bool:
@@ -337,14 +285,12 @@ class Agent(ABC):
 
     def _absorb(self, action: Any, reward: Any, count: int) -> int:
         """Learn `count` shots with one reward, and return the index of that outcome."""
-        learners = self._learners or self._started()
+        run = self._run or self._started()
         value = reward if type(reward) is float else as_reward(reward)
-        outcome = learners.absorb_reward(
-            learners.playing, learners.ledger.book, action, value, count
-        )
+        outcome = run.absorb_reward(run.playing, run.ledger.book, action, value, count)
         if outcome < 0:
             if outcome == LEDGER_FULL:
-                learners.ledger.thin()
+                run.ledger.thin()
                 return self._absorb(action, reward, count)
             possible = ", ".join(f"{r:.6g}" for r in self.problem.arms.outcomes(action))
             raise InputError(
@@ -353,19 +299,3 @@ class Agent(ABC):
             )
         self._played += count
         return outcome
-
-
-def needs_finite_arms(problem: Problem) -> str | None:
-    """The objection of algorithms that keep something for each arm."""
-    return None if isinstance(problem.arms, FiniteArms) else "it needs a finite list of arms"
-
-
-def _class_named(name: str, path: object) -> type[Agent]:
-    # Only installed agents: a file must not be able to make us import a module of its choice.
-    found = registry.find(name) if name in registry.names() else None
-    if not (isinstance(found, type) and issubclass(found, Agent)):
-        raise InputError(
-            f"{path} holds the agent {name!r}, which is not installed under that name. "
-            "Call load(path) on its class, or install the package that has it."
-        )
-    return found

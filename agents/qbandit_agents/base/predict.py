@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from qbandit_agents.base.turns import Learners
+from qbandit_agents.base.turns import BoundTurns
 from qbandit_gym._compiled import by_ndim, kernel
 from qbandit_gym._compiled.random import words
-from qbandit_gym.checks import InputError
+from qbandit_gym.checks import InputError, require_memory
 from qbandit_gym.problems.observations import OBSERVATIONS, observation_size, observation_slices
 from qbandit_gym.problems.outcomes import Outcomes
 from qbandit_gym.seeds import Salt
@@ -67,13 +67,20 @@ def _read(
     return n_fresh, -1
 
 
-class Episodes:
+class PredictState:
     """The `state` that `predict` returns: an agent for each row of the observations."""
 
     def __init__(self, agent: Any, runs: int, seed: np.ndarray) -> None:
+        if not agent.plays_compiled():
+            raise InputError(
+                f"predict plays the compiled algorithm, and would skip the reset, act or "
+                f"update of {type(agent).__name__}. Score it with qbandit_gym.simulate."
+            )
+        what = f"{runs:,} agents of this size"
+        require_memory(runs * agent.bytes_per_run(), what, "Use fewer environments.")
         problem, self.runs = agent.problem, runs
         self._horizon, self._seed = problem.horizon, seed
-        self._learners = Learners(agent, runs)
+        self._turns = BoundTurns(agent, runs)
         self._begun = 0
         self._readings = np.zeros(runs, np.int64)
         layouts = [observation_slices(problem, name) for name in OBSERVATIONS]
@@ -92,7 +99,7 @@ class Episodes:
                 f"({min(self._sizes)},), not {rows.shape[1:]}. Build the agent from the "
                 "environment it is to play, without wrappers that change observations."
             )
-        turns, horizon, readings = self._learners.playing, self._horizon, self._readings
+        turns, horizon, readings = self._turns.playing, self._horizon, self._readings
         n_fresh, misfit = _read(
             rows,
             self._reward_at,
@@ -113,12 +120,12 @@ class Episodes:
             )
         if n_fresh:
             self._begin(np.flatnonzero(readings == _FRESH))
-        self._learners.advance(turns, horizon, readings)
+        self._turns.advance(turns, horizon, readings)
         return turns.actions.copy()
 
     def _begin(self, runs: np.ndarray) -> None:
         seeds = words(self._seed, Salt.NEXT_EPISODE, len(runs), self._begun)[0]
         if not self._begun:
             seeds[0] = self._seed[0]  # the first episode is the one that act and update would play
-        self._learners.restart(runs, seeds)
+        self._turns.restart(runs, seeds)
         self._begun += len(runs)

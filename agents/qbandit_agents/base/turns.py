@@ -107,7 +107,7 @@ def _recommend(state: Any, out: np.ndarray) -> None:
 _propose = kernel(Turns.propose)
 
 
-class Learners:
+class BoundTurns:
     """`Turns` with its kernels bound, so that a call costs a fraction of a microsecond.
 
     Kernels take `playing`, which shares the arrays of `turns` and checks a user's choices.
@@ -139,7 +139,7 @@ class Learners:
         return {name: value for name, value in vars(self).items() if not callable(value)}
 
 
-class Run(Learners):
+class Run(BoundTurns):
     """The one run that an agent's `act` and `ask` play, with its ledger.
 
     Attributes:

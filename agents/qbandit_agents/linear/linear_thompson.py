@@ -7,12 +7,7 @@ import numpy as np
 
 from qbandit_agents.base import Agent
 from qbandit_agents.base.ties import Ties, new_ties
-from qbandit_agents.linear.model import (
-    are_orthogonal,
-    readout_bias,
-    span_coordinates,
-    span_objection,
-)
+from qbandit_agents.linear.model import readout_bias, span_coordinates, span_objection
 from qbandit_agents.linear.ridge import (
     ArmRidge,
     KetRidge,
@@ -28,7 +23,6 @@ from qbandit_gym._compiled.hints import held
 from qbandit_gym._compiled.lanes import WIDTH, load, store
 from qbandit_gym._compiled.random import normal
 from qbandit_gym.checks import real_number
-from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import write_action
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.quantum.basis import write_matrix
@@ -157,18 +151,15 @@ class LinearThompson(Agent):
 
     @classmethod
     def objection(cls, problem: Problem) -> str | None:
-        if isinstance(problem.arms, FiniteArms):
-            return None if are_orthogonal(problem) else span_objection(problem)
-        if problem.dim > MAX_RANK1_DIM:
+        if problem.arms.ket_size > MAX_RANK1_DIM:
             return f"dimension {problem.dim:,} is past its limit of {MAX_RANK1_DIM} for Rank1"
-        return None
+        return span_objection(problem)
 
     def __init__(self, problem: Any, *, sigma: float = 1.0, ridge: float = 1.0) -> None:
         super().__init__(problem)
         self.sigma = real_number("sigma", sigma, 0, 1e6)
         self.ridge = checked_ridge(ridge)
-        needs_span = self._is_finite and not are_orthogonal(self.problem)
-        self._coordinates = span_coordinates(self.problem) if needs_span else None
+        self._coordinates = span_coordinates(self.problem)
 
     def new_state(self, runs: int) -> Any:
         problem, dim, biases = self.problem, self.problem.dim, readout_bias(self.problem)

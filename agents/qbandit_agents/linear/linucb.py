@@ -13,12 +13,7 @@ from qbandit_agents.linear.bloch_ridge import (
     new_bloch_ridge,
     write_bloch_action,
 )
-from qbandit_agents.linear.model import (
-    are_orthogonal,
-    readout_bias,
-    span_coordinates,
-    span_objection,
-)
+from qbandit_agents.linear.model import readout_bias, span_coordinates, span_objection
 from qbandit_agents.linear.optimism import Climbers, farthest_point, highest_climber, new_climbers
 from qbandit_agents.linear.ridge import (
     ArmRidge,
@@ -33,8 +28,7 @@ from qbandit_agents.per_arm.tournament import Tournament, new_tournament
 from qbandit_gym._compiled import compiled
 from qbandit_gym._compiled.hints import held
 from qbandit_gym._compiled.lanes import WIDTH, load, plus_product, repeated, roots, store
-from qbandit_gym.checks import InputError, real_number, whole_number
-from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.checks import InputError, failure_chance, real_number, whole_number
 from qbandit_gym.problems.arms.rank1 import write_action
 from qbandit_gym.problems.problem import Problem
 
@@ -172,11 +166,10 @@ class LinUCB(Agent):
 
     @classmethod
     def objection(cls, problem: Problem) -> str | None:
-        is_finite = isinstance(problem.arms, FiniteArms)
-        limit = MAX_DIM if is_finite else MAX_RANK1_DIM
+        limit = MAX_DIM if problem.arms.n_arms else MAX_RANK1_DIM
         if problem.dim > limit:
             return f"dimension {problem.dim:,} is past its limit of {limit} for these arms"
-        return span_objection(problem) if is_finite and not are_orthogonal(problem) else None
+        return span_objection(problem)
 
     def __init__(
         self,
@@ -193,17 +186,14 @@ class LinUCB(Agent):
         if width is not None and (delta, sigma, norm_bound) != (None, 1, 1):
             raise InputError("width replaces delta, sigma and norm_bound. Pass it or them.")
         horizon, size = self.problem.horizon, self.problem.arms.feature_dim
-        self.delta = 1 / horizon
-        if delta is not None:
-            self.delta = real_number("delta", delta, 0, 1, strict=True)
+        self.delta = failure_chance(delta, 1 / horizon)
         self.sigma = real_number("sigma", sigma, 0, 1e6)
         self.ridge = checked_ridge(ridge)
         self.norm_bound = real_number("norm_bound", norm_bound, 0, 1e6)
         self.starts = whole_number("starts", starts, 2, 1000)
-        self._coordinates = None
+        self._coordinates = span_coordinates(self.problem)
         longest_square = float(self.problem.dim)  # of an observable whose eigenvalues are ±1
-        if self._is_finite and not are_orthogonal(self.problem):
-            self._coordinates = span_coordinates(self.problem)
+        if self._coordinates is not None:
             longest_square = float((self._coordinates**2).sum(axis=1).max())
         volume = size * math.log1p(horizon * longest_square / (size * self.ridge))
         noise = self.sigma * math.sqrt(volume - 2 * math.log(self.delta))

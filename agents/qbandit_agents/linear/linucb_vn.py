@@ -16,8 +16,7 @@ from qbandit_agents.linear.bloch_ridge import (
 from qbandit_agents.linear.model import readout_bias
 from qbandit_gym._compiled import compiled
 from qbandit_gym._compiled.random import normal
-from qbandit_gym.checks import InputError, one_of, real_number
-from qbandit_gym.problems.arms import FiniteArms
+from qbandit_gym.checks import InputError, failure_chance, one_of, real_number
 from qbandit_gym.problems.problem import Problem
 
 TUNED_WEIGHT = 0.5  # the best power of two at horizon 10^5, and level with the best at 10^3
@@ -110,7 +109,7 @@ class LinUCBVN(Agent):
 
     @classmethod
     def objection(cls, problem: Problem) -> str | None:
-        if isinstance(problem.arms, FiniteArms) or problem.dim != 2:
+        if problem.arms.ket_size != 2:
             return "it needs every rank-1 projector of one qubit as an arm"
         return None
 
@@ -130,9 +129,7 @@ class LinUCBVN(Agent):
         else:
             self.weight = real_number("weight", weight, 0, 100, strict=True)
         self.ridge = real_number("ridge", ridge, 2, 1e9)
-        self.delta = 1 / self.problem.horizon
-        if delta is not None:
-            self.delta = real_number("delta", delta, 0, 1, strict=True)
+        self.delta = failure_chance(delta, 1 / self.problem.horizon)
 
     def new_state(self, runs: int) -> LinUCBVNState:
         return LinUCBVNState(

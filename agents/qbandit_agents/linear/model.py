@@ -3,7 +3,6 @@
 import numpy as np
 
 from qbandit_gym._compiled.random import uniforms
-from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.pauli import PauliArms
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.seeds import Salt, seed_array
@@ -13,9 +12,9 @@ MAX_SPAN = 1024
 NEGLIGIBLE = 1e-7  # a direction in which the arms differ by less is rounding error
 
 
-def are_orthogonal(problem: Problem) -> bool:
-    """Tell whether the arms are distinct Pauli strings, which say nothing about each other."""
-    return problem.arms.orthogonal
+def needs_span(problem: Problem) -> bool:
+    """Tell whether the arms are a list that must be fitted jointly, unlike distinct strings."""
+    return bool(problem.arms.n_arms) and not problem.arms.orthogonal
 
 
 def readout_bias(problem: Problem) -> np.ndarray:
@@ -35,9 +34,9 @@ def unbiased_values(problem: Problem) -> np.ndarray:
 
 def span_objection(problem: Problem) -> str | None:
     """Return why `span_coordinates` would be too large, or None."""
-    arms = problem.arms
-    assert isinstance(arms, FiniteArms)
-    columns = arms.feature_dim
+    if not needs_span(problem):
+        return None
+    arms, columns = problem.arms, problem.arms.feature_dim
     if isinstance(arms, PauliArms):
         columns = min(columns, arms.n_arms)
     if min(arms.n_arms, columns) > MAX_SPAN:
@@ -50,8 +49,10 @@ def span_objection(problem: Problem) -> str | None:
     return None
 
 
-def span_coordinates(problem: Problem) -> np.ndarray:
-    """Return the scaled features in an orthonormal basis of their span, a row for each arm."""
+def span_coordinates(problem: Problem) -> np.ndarray | None:
+    """Return each arm's scaled features in an orthonormal basis of their span, if it is needed."""
+    if not needs_span(problem):
+        return None
     arms = problem.arms
     if isinstance(arms, PauliArms):
         distinct, column = np.unique(arms.codes, return_inverse=True)

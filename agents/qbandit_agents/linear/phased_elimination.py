@@ -8,7 +8,6 @@ import numpy as np
 from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_agents.linear.design import Designer, OrthogonalDesigner, new_designer
 from qbandit_agents.linear.model import (
-    are_orthogonal,
     places_by_content,
     readout_bias,
     span_coordinates,
@@ -24,7 +23,7 @@ from qbandit_agents.linear.rows import (
 )
 from qbandit_gym._compiled import compiled
 from qbandit_gym._compiled.hints import keep_small
-from qbandit_gym.checks import real_number
+from qbandit_gym.checks import failure_chance, real_number
 from qbandit_gym.problems.problem import Problem
 
 MAX_DESIGN_WORK = 2**26
@@ -182,11 +181,11 @@ class PhasedElimination(Agent):
 
     @classmethod
     def objection(cls, problem: Problem) -> str | None:
-        if are_orthogonal(problem):
+        if problem.arms.orthogonal:
             return None
         if objection := needs_finite_arms(problem) or span_objection(problem):
             return objection
-        n_arms = int(problem.action_space.n)  # type: ignore[attr-defined]
+        n_arms = problem.arms.n_arms
         if n_arms * min(n_arms, problem.arms.feature_dim) ** 2 > MAX_DESIGN_WORK:
             return (
                 f"a design for {n_arms:,} arms in dimension {problem.dim:,} is past its limit of "
@@ -198,16 +197,13 @@ class PhasedElimination(Agent):
         self, problem: Any, *, delta: float | None = None, sigma: float = 1.0, slack: float = 0.01
     ) -> None:
         super().__init__(problem)
-        self.delta = 1 / self.problem.horizon
-        if delta is not None:
-            self.delta = real_number("delta", delta, 0, 1, strict=True)
+        self.delta = failure_chance(delta, 1 / self.problem.horizon)
         self.sigma = real_number("sigma", sigma, 1e-3, 1e6)
         self.slack = real_number("slack", slack, 1e-4, 10)
         self._biases = np.array(readout_bias(self.problem))
         self._values = unbiased_values(self.problem)
-        self._coordinates, places = None, np.arange(len(self._values))
-        if not are_orthogonal(self.problem):
-            self._coordinates = span_coordinates(self.problem)
+        self._coordinates, places = span_coordinates(self.problem), np.arange(len(self._values))
+        if self._coordinates is not None:
             places = places_by_content(self.problem)
         self._first_ranks = ranks_of(places)
 

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_agents.base import Agent
+from qbandit_agents.base import Agent, needs_all_projectors
 from qbandit_agents.linear.model import readout_bias
 from qbandit_gym._compiled import Size, compiled, fixed_if, kernel, size_of
 from qbandit_gym.checks import InputError, one_of, whole_number
-from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.problems.arms.rank1 import actions_of, write_action, write_ket
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.quantum.born import overlap
@@ -163,11 +162,9 @@ class PLS(Agent):
 
     @classmethod
     def objection(cls, problem: Problem) -> str | None:
-        if isinstance(problem.arms, FiniteArms):
-            return "it needs every rank-1 projector as an arm"
-        if problem.dim > MAX_DIM:
+        if problem.arms.ket_size > MAX_DIM:
             return f"dimension {problem.dim:,} is past its limit of {MAX_DIM:,}"
-        return None
+        return needs_all_projectors(problem)
 
     def __init__(self, problem: Any, *, budget: str | int = "trace") -> None:
         super().__init__(problem)
@@ -209,7 +206,7 @@ class PLS(Agent):
                 f"none of them. {remedy}"
             )
         # A replayed log goes on to the estimate without having asked for it.
-        ket = self.problem.arms.decode(action)  # type: ignore[attr-defined]
+        ket = self.problem.arms.ket(action)
         if abs(np.vdot(ket, _estimate(self.state))) ** 2 < NEAR:
             raise InputError(
                 f"PLS has finished exploring, and this action is not its estimate. {remedy}"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_agents.per_arm.index_policy import IndexPolicy, new_index_policy
 from qbandit_gym._compiled import compiled
-from qbandit_gym.checks import real_number
+from qbandit_gym.checks import failure_chance
 
 
 @compiled
@@ -56,8 +56,7 @@ class KLUCB(Agent):
 
     def __init__(self, problem: Any, *, delta: float | None = None) -> None:
         super().__init__(problem)
-        default = 1 / self.problem.horizon
-        self.delta = default if delta is None else real_number("delta", delta, 0, 1, strict=True)
+        self.delta = failure_chance(delta, 1 / self.problem.horizon)
 
     def new_state(self, runs: int) -> IndexPolicy:
         return new_index_policy(self.problem, runs, KLRule(-math.log(self.delta)))

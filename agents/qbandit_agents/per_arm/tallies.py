@@ -31,4 +31,4 @@ class Tallies(NamedTuple):
 
 
 def new_tallies(problem: Problem, runs: int) -> Tallies:
-    return Tallies(np.zeros((runs, problem.action_space.n, 2)), problem.arms.outcome_table)  # type: ignore[attr-defined]
+    return Tallies(np.zeros((runs, problem.arms.n_arms, 2)), problem.arms.outcome_table)

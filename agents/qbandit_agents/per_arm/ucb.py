@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from qbandit_agents.base import Agent, needs_finite_arms
 from qbandit_agents.per_arm.index_policy import IndexPolicy, new_index_policy
 from qbandit_gym._compiled import compiled
-from qbandit_gym.checks import real_number
+from qbandit_gym.checks import failure_chance, real_number
 
 
 @compiled
@@ -32,9 +32,7 @@ class UCB(Agent):
     def __init__(self, problem: Any, *, delta: float | None = None, sigma: float = 1.0) -> None:
         super().__init__(problem)
         self.sigma = real_number("sigma", sigma, 0, 1e6)
-        self.delta = self.problem.horizon**-2.0
-        if delta is not None:
-            self.delta = real_number("delta", delta, 0, 1, strict=True)
+        self.delta = failure_chance(delta, self.problem.horizon**-2.0)
 
     def new_state(self, runs: int) -> IndexPolicy:
         rule = UCBRule(2 * self.sigma**2 * abs(math.log(self.delta)))

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from qbandit_agents.base import Agent
+from qbandit_agents.base import Agent, needs_all_projectors
 from qbandit_agents.tomography.estimate import StateEstimate, checked_confidence
 from qbandit_agents.tracking.estimates import estimate_from_tracker
 from qbandit_agents.tracking.kets import KetTracker, new_ket_tracker
-from qbandit_gym.problems.problem import Problem
 
 
 class Tracker(Agent):
@@ -17,10 +16,7 @@ class Tracker(Agent):
 
     name = "tracker"
     plans_batches = True
-
-    @classmethod
-    def objection(cls, problem: Problem) -> str | None:
-        return None if problem.arms.guess_states else "it needs every rank-1 projector as an arm"
+    objection = staticmethod(needs_all_projectors)
 
     def new_state(self, runs: int) -> Any:
         return new_ket_tracker(self.problem, runs)

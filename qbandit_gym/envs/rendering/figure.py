@@ -67,7 +67,7 @@ class _Columns:
 class _Arms(_Columns):
     def __init__(self, figure: Figure, scene: ArmsScene) -> None:
         super().__init__(figure, scene, "pulls", "top mean" if scene.is_grouped else "mean")
-        ranked = f"{scene.problem.action_space.n:,} arms, ranked by mean"  # type: ignore[attr-defined]
+        ranked = f"{scene.problem.arms.n_arms:,} arms, ranked by mean"
         self.axes.set(xlabel=ranked if scene.is_grouped else "arm", ylabel="pulls")
         self.axes.yaxis.set_major_locator(MaxNLocator(5))
         low, high = scene.problem.arms.reward_range
@@ -160,7 +160,7 @@ def _legend(figure: Figure, handles: list[Any]) -> None:
 _PANELS: dict[type, Any] = {ArmsScene: _Arms, BlochScene: _Sphere, WeightsScene: _Weights}
 
 
-class Picture:
+class Painter:
     """A figure for the scenes of one task, away from pyplot and from the user's style."""
 
     def __init__(self, scene: Scene) -> None:

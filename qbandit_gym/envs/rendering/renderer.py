@@ -8,7 +8,7 @@ from qbandit_gym.envs.episodes import Episodes
 from qbandit_gym.envs.rendering.scenes import ArmsScene, BlochScene, KetScene, scene_of
 
 if TYPE_CHECKING:
-    from qbandit_gym.envs.rendering.figure import Picture, Window
+    from qbandit_gym.envs.rendering.figure import Painter, Window
 
 _BAR_WIDTH = 30
 
@@ -20,7 +20,7 @@ class Renderer:
         self._episodes, self._run, self._mode = episodes, run, mode
         self._episode = -1
         self.scene: Any = None
-        self._picture: Picture | None = None
+        self._painter: Painter | None = None
         self._window: Window | None = None
 
     def draw(self) -> str | np.ndarray | None:
@@ -33,22 +33,22 @@ class Renderer:
         if self._mode == "ansi":
             return _as_text(self.scene)
 
-        from qbandit_gym.envs.rendering.figure import Picture, Window
+        from qbandit_gym.envs.rendering.figure import Painter, Window
 
-        self._picture = self._picture or Picture(self.scene)
+        self._painter = self._painter or Painter(self.scene)
         if self._mode == "rgb_array":
-            return self._picture.draw(self.scene)
+            return self._painter.draw(self.scene)
         # A window that was closed by hand stays closed for the rest of the episode.
         if self._window is None or (is_new and not self._window.is_open):
             self._window = Window()
         if self._window.is_open:
-            self._window.show(self._picture.draw(self.scene))
+            self._window.show(self._painter.draw(self.scene))
         return None
 
     def close(self) -> None:
         if self._window is not None:
             self._window.close()
-        self._picture = self._window = None
+        self._painter = self._window = None
 
 
 def _as_text(scene: Any) -> str:

@@ -10,8 +10,8 @@ from qbandit_gym.experiments.claims.verdicts import (
     NEXT_RATE,
     TOLERANCE,
     Claim,
+    ClaimKind,
     Estimate,
-    Kind,
     Verdict,
     closest_call,
     fit_exponent,
@@ -61,7 +61,7 @@ class Finding:
         most: float = math.inf,
         *,
         proved: bool = True,
-        kind: Kind = Kind.CLAIM,
+        kind: ClaimKind = ClaimKind.CLAIM,
     ) -> None:
         """Claim that all `estimates` lie within limits."""
         estimate = closest_call(estimates, least, most)
@@ -75,9 +75,9 @@ class Finding:
 
     def report(self, subject: str, estimate: Estimate, why: Verdict = Verdict.OUT_OF_REACH) -> None:
         """Give a figure, and claim nothing about it."""
-        self._add(subject, estimate, why, Kind.MEASUREMENT)
+        self._add(subject, estimate, why, ClaimKind.MEASUREMENT)
 
-    def _add(self, text: str, figure: Estimate, verdict: Verdict, kind: Kind) -> None:
+    def _add(self, text: str, figure: Estimate, verdict: Verdict, kind: ClaimKind) -> None:
         self.claims.append(Claim(self.result, text, figure.value, *figure.interval, verdict, kind))
 
     def above_floors(self, panel: Panel) -> None:
@@ -90,7 +90,7 @@ class Finding:
                 )
         for source, estimates in ratios.items():
             subject = f"{scope(panel)}: every agent's {loss(panel)} / {source}"
-            self.claim(subject, estimates, least=1, kind=Kind.CHECK)
+            self.claim(subject, estimates, least=1, kind=ClaimKind.CHECK)
 
     def grows_at_least(self, panel: Panel, exponent: float, is_in_reach: bool = True) -> None:
         """Check a least exponent for the lowest regret of any agent."""
@@ -99,7 +99,7 @@ class Finding:
         subject = f"{scope(panel)}: the exponent in {variable} of the lowest {loss(panel)}"
         slope = fit_exponent(panel.experiment.sizes, lowest)
         if is_in_reach:
-            self.claim(subject, [slope], exponent - TOLERANCE[variable], kind=Kind.CHECK)
+            self.claim(subject, [slope], exponent - TOLERANCE[variable], kind=ClaimKind.CHECK)
         else:
             self.report(subject, slope)
 

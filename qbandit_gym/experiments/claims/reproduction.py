@@ -12,10 +12,10 @@ from typing import Any
 from qbandit_gym.checks import InputError, one_of, whole_number
 from qbandit_gym.experiments.canvas import save_figure
 from qbandit_gym.experiments.claims.figures import figure_of
-from qbandit_gym.experiments.claims.findings import Finding, exponent_of, scope
+from qbandit_gym.experiments.claims.findings import Finding, exponent_of, loss, scope
 from qbandit_gym.experiments.claims.measurement import Bench, Panel
 from qbandit_gym.experiments.claims.results import AGENTS, RESULTS, WORK_ORDER
-from qbandit_gym.experiments.claims.verdicts import CONFIDENCE, Claim, Kind, Verdict
+from qbandit_gym.experiments.claims.verdicts import CONFIDENCE, Claim, ClaimKind, Verdict
 from qbandit_gym.experiments.contestants import name_of
 from qbandit_gym.experiments.simulation import core_count
 from qbandit_gym.experiments.tables import markdown_table, number, with_error
@@ -25,9 +25,9 @@ from qbandit_gym.registry import Named, find
 
 _TABLE = ("Result", "Problem", "Lower bound", "Agent", "Regret ± s.e.", "Upper bound", "Exponent")
 _KINDS = {
-    Kind.CLAIM: "Claims about agents",
-    Kind.CHECK: "Checks of the environments",
-    Kind.MEASUREMENT: "Measurements that are no claim",
+    ClaimKind.CLAIM: "Claims about agents",
+    ClaimKind.CHECK: "Checks of the environments",
+    ClaimKind.MEASUREMENT: "Measurements that are no claim",
 }
 _POINTS = (
     *("result", "env", "states", "metric", "horizon", "n_arms", "dim", "agent", "runs"),
@@ -53,7 +53,7 @@ class Reproduction:
         verdicts = [Verdict.FAILS] if self.quick else [Verdict.FAILS, Verdict.INCONCLUSIVE]
         return [claim for bad in verdicts for claim in self.claims if claim.verdict is bad]
 
-    def tally(self, kind: Kind) -> str:
+    def tally(self, kind: ClaimKind) -> str:
         """Count the verdicts on one kind of statement."""
         counts = collections.Counter(claim.verdict for claim in self.claims if claim.kind is kind)
         return "; ".join(f"{verdict}: {count}" for verdict, count in counts.most_common()) or "none"
@@ -158,8 +158,8 @@ def _made_folder(folder: Path) -> Path:
 def _table_rows(result: str, panel: Panel) -> Iterator[tuple[str, ...]]:
     experiment = panel.experiment
     floors = "; ".join(f"{number(b.value)} ({b.source})" for b in panel.lower_bounds(-1))
-    loss = ", trace regret" * (experiment.metric == "trace_regret")
-    lead = result, f"{scope(panel, [-1])} ({experiment.states}{loss})", floors
+    unusual = f", {loss(panel)}" * (experiment.metric != "regret")
+    lead = result, f"{scope(panel, [-1])} ({experiment.states}{unusual})", floors
     for agent, points in panel.regret.items():
         bound = panel.upper_bound(agent, -1)
         ceiling = "" if bound is None else number(bound) if panel.bites(agent, -1) else "vacuous"

@@ -18,7 +18,7 @@ FINE_TOLERANCE = 0.05
 NEXT_RATE = 2 / 3 - 1 / 2  # a claim of growth in n must refute an exponent this much larger
 
 
-class Kind(enum.StrEnum):
+class ClaimKind(enum.StrEnum):
     CLAIM = "claim"  # about an agent, and a worse agent would refute it
     CHECK = "check"  # a lower bound: it binds every agent, so it tests the environment
     MEASUREMENT = "measurement"  # nothing at these sizes could refute the theorem
@@ -62,7 +62,7 @@ class Claim(NamedTuple):
     low: float
     high: float
     verdict: Verdict
-    kind: Kind
+    kind: ClaimKind
 
 
 def judge(estimate: Estimate, least: float = -math.inf, most: float = math.inf) -> Verdict:

@@ -80,6 +80,10 @@ class Arms(ABC):
     def uniform_chances(self) -> np.ndarray:
         """Return each outcome's chance in the state I/dim, laid out like `outcome_table`."""
 
+    @abstractmethod
+    def separation(self, pair: np.ndarray) -> float:
+        """Return the least, over all actions, of the gaps in a stack of two states added up."""
+
     @property
     def feature_dim(self) -> int:
         return self.dim**2

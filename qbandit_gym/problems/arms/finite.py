@@ -94,6 +94,15 @@ class FiniteArms(Arms):
         _fill_chances(self.new_born_rule(), states, out)
         return out
 
+    def means_below_top(self, chances: np.ndarray) -> np.ndarray:
+        """Return the means that `chances` give, less the highest reward of any arm."""
+        rewards = self.outcome_table.rewards - self.reward_range[1]  # a shift then costs no digits
+        return rewards[:, -1] + (chances * (rewards[:, :-1] - rewards[:, -1:])).sum(axis=-1)
+
+    def separation(self, pair: np.ndarray) -> float:
+        means = self.means_below_top(self.chances(pair))
+        return float((means.max(axis=1, keepdims=True) - means).sum(axis=0).min())
+
     def uniform_chances(self) -> np.ndarray:
         outcomes = np.arange(self.outcome_table.rewards.shape[1])
         return (self.spectra.outcome_of[:, :, None] == outcomes).mean(axis=1)

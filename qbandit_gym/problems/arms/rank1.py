@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from qbandit_gym._compiled import compiled, kernel
+from qbandit_gym._compiled import by_ndim, compiled, kernel
 from qbandit_gym.checks import InputError
 from qbandit_gym.problems.arms.base import Arms
 from qbandit_gym.problems.outcomes import tabulate_outcomes
@@ -41,6 +41,8 @@ def write_action(ket: np.ndarray, dim: int, out: np.ndarray) -> None:
 
 
 _fill_ket = kernel(write_ket)
+# The same for any action: an arm's number leaves `out` alone.
+write_any_ket = by_ndim(scalar=lambda arm, dim, out: None, vector=write_ket)
 
 
 def actions_of(kets: np.ndarray) -> np.ndarray:
@@ -125,6 +127,12 @@ class Rank1Arms(Arms):
 
     def uniform_chances(self) -> np.ndarray:
         return np.array([[1 - 1 / self.dim, 1 / self.dim]])
+
+    def separation(self, pair: np.ndarray) -> float:
+        if pair.ndim == 2:
+            return 1 - float(abs(np.vdot(*pair)))
+        first, second, both = np.linalg.eigvalsh([*pair, pair.sum(axis=0)])[:, -1]
+        return float(first + second - both)
 
     def __repr__(self) -> str:
         return f"Rank1Arms(dim={self.dim})"

@@ -11,7 +11,7 @@ from qbandit_gym.problems.arms.projectors import ProjectorArms
 from qbandit_gym.problems.problem import Problem
 from qbandit_gym.quantum.eigen import top_eigenvector
 from qbandit_gym.quantum.states import bloch_state
-from qbandit_gym.tasks.hard.opposed_arms import arm_means, rival_kets, squarest_pair
+from qbandit_gym.tasks.hard.opposed_arms import rival_kets, squarest_pair
 from qbandit_gym.tasks.hard.sources import (
     HardFamily,
     KetPair,
@@ -20,12 +20,6 @@ from qbandit_gym.tasks.hard.sources import (
     RotatedSpike,
     SpikedPair,
 )
-
-
-def separation(arms: FiniteArms, states: np.ndarray) -> float:
-    """Return the least, over all arms, of the gaps in two states added up."""
-    means = arm_means(arms, states)
-    return float((means.max(axis=1, keepdims=True) - means).sum(axis=0).min())
 
 
 def _theorem_10(problem: Problem) -> HardFamily:
@@ -57,7 +51,7 @@ def _spiked_pair(
     assert isinstance(problem.arms, FiniteArms)
     delta = 0.5 / math.sqrt(problem.horizon)
     pair = Pair(
-        delta * separation(problem.arms, kets),  # equal traces: I/d adds the same to every mean
+        delta * problem.arms.separation(kets),  # equal traces: I/d adds the same to every mean
         _spiked_infidelity(problem.dim, delta, abs(np.vdot(*kets)) ** 2),
     )
     return SpikedPair(theorem, "regret", constants, pair, kets, delta)
@@ -95,7 +89,7 @@ def _theorem_14(problem: Problem) -> HardFamily:
     tilts = np.array([1 + delta, 1 - delta]) / math.sqrt(2)
     kets = (np.stack([1 + tilts, tilts], axis=1) / np.hypot(1 + tilts, tilts)[:, None]) + 0j
     infidelity = 2 * delta**2 / ((2 + math.sqrt(2) - delta**2) ** 2 + 2 * delta**2)
-    return KetPair(14, "regret", {}, Pair(separation(arms, kets), infidelity), kets)
+    return KetPair(14, "regret", {}, Pair(arms.separation(kets), infidelity), kets)
 
 
 def _theorem_15(problem: Problem) -> HardFamily:

@@ -18,11 +18,6 @@ _STEPS = (1.0, 0.5, 0.25, 0.1, 0.03)
 _PAIRS_COMPARED = 2**22
 
 
-def arm_means(arms: FiniteArms, states: np.ndarray) -> np.ndarray:
-    """Return the mean of each arm in each state, less the highest reward of any arm."""
-    return _means(arms, arms.chances(states))
-
-
 def rival_kets(arms: FiniteArms) -> tuple[np.ndarray, float]:
     """Return top eigenvectors of two arms on which each beats all others, and the lesser margin."""
     if arms.n_arms < 2:
@@ -71,13 +66,8 @@ def squarest_pair(arms: ProjectorArms) -> tuple[np.ndarray, np.ndarray]:
     return vectors[pair[0]], vectors[pair[1]]
 
 
-def _means(arms: FiniteArms, lower_chances: np.ndarray) -> np.ndarray:
-    rewards = arms.outcome_table.rewards - arms.reward_range[1]  # a shift then costs no digits
-    return rewards[:, -1] + (lower_chances * (rewards[:, :-1] - rewards[:, -1:])).sum(axis=-1)
-
-
 def _require_equal_traces(arms: FiniteArms) -> None:
-    averages = _means(arms, arms.uniform_chances()[:, :-1])
+    averages = arms.means_below_top(arms.uniform_chances()[:, :-1])
     tolerance = 0.1**_DIGITS * arms.outcome_table.half_range
     if np.ptp(averages) <= tolerance:
         return
@@ -113,5 +103,5 @@ def _widest_margin(arms: FiniteArms, arm: int) -> tuple[float, np.ndarray]:
 
 
 def _margins(arms: FiniteArms, arm: int, kets: np.ndarray) -> np.ndarray:
-    means = arm_means(arms, np.ascontiguousarray(kets))
+    means = arms.means_below_top(arms.chances(np.ascontiguousarray(kets)))
     return means[:, arm] - np.delete(means, arm, axis=1).max(axis=1)

@@ -1,4 +1,4 @@
-"""The record of a run on disk: the agent, and a line of JSON for each job."""
+"""Jobs, and their log on disk: a line of JSON for each, beside the agent."""
 
 import json
 import os
@@ -66,7 +66,7 @@ class SharedJob(NamedTuple):
 AnyJob = Job | SharedJob
 
 
-class Record:
+class JobLog:
     """A folder with `agent.npz`, `jobs.jsonl` and `told.txt`.
 
     The last holds how many of the agent's shots came from no job, so that any others without a

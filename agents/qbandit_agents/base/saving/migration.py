@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from qbandit_agents.base import version_1
-from qbandit_agents.base.storage import (
+from qbandit_agents.base.saving import version_1
+from qbandit_agents.base.saving.storage import (
     ROUNDING,
     SavedAgent,
     agree,
@@ -15,7 +15,7 @@ from qbandit_agents.base.storage import (
     leaves_of,
     name_on_disk,
 )
-from qbandit_agents.base.turns import Learners, Run
+from qbandit_agents.base.turns import BoundTurns, Run
 from qbandit_gym._compiled import is_ours
 from qbandit_gym.checks import InputError
 from qbandit_gym.seeds import seed_array
@@ -76,7 +76,7 @@ def _restored_run(saved: SavedAgent, agent: Any) -> Run:
 
 def _own_arrays(leaves: dict[str, Any], player: Any) -> set[str]:
     """Name the arrays of a run. Those that it shares with a twin are constants."""
-    twins = dict(leaves_of(Learners(player, 1).turns))
+    twins = dict(leaves_of(BoundTurns(player, 1).turns))
     return {
         name
         for name, leaf in leaves.items()

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from qbandit_agents.base.turns import Run
+from qbandit_gym import registry
 from qbandit_gym.checks import InputError
 from qbandit_gym.files import DAMAGE, read_archive, replacing, write_archive
 from qbandit_gym.problems.kinds import arms_class
@@ -98,6 +99,17 @@ class SavedAgent:
                 raise damaged(path, error) from None
         header["problem"] = _ADDED_SINCE | header["problem"]
         return cls(path, header, arrays)
+
+    def installed_class(self, base: type) -> Any:
+        """Return the agent's class. A file must not make us import a module of its choice."""
+        name = self.header["agent"]
+        found = registry.find(name) if name in registry.names() else None
+        if not (isinstance(found, type) and issubclass(found, base)):
+            raise InputError(
+                f"{self.path} holds the agent {name!r}, which is not installed under that name. "
+                "Call load(path) on its class, or install the package that has it."
+            )
+        return found
 
     def problem(self) -> Problem:
         """Build the problem that the agent was saved on."""

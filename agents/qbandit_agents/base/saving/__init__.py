@@ -1,0 +1,1 @@
+"""Agents on disk, and going on from files of any version."""
