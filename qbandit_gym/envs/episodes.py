@@ -34,8 +34,8 @@ def _normalise_ket(rounds: Any, run: int, action: np.ndarray) -> None:
     write_ket(action, size_of(rounds.engine.dim), rounds.kets[run])
 
 
-# The slow start of a round, which a vector does some runs ahead. Without that, a step takes 1.4
-# times as long in 16,384 environments of 15 arms, and 1.17 times as long on the Rank1 qubit.
+# The slow start of a round, which a vector does some runs ahead. Without that, a step takes 1.9
+# times as long in 16,384 environments of 15 arms, and 1.4 times as long on the Rank1 qubit.
 prepare = by_ndim(position=2, scalar=_fetch_arm, vector=_normalise_ket)
 _aim = by_ndim(
     position=2,
