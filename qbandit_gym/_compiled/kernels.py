@@ -6,7 +6,9 @@ replay, the second kills forked workers.
 """
 
 import functools
+import gc
 import hashlib
+import multiprocessing
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -23,6 +25,7 @@ from qbandit_gym._compiled.reads import Reads, is_ours
 from qbandit_gym._compiled.shortcuts import DiskCache, fingerprint
 
 _compiling = threading.Lock()
+claims: dict[str, threading.Lock] = {}  # by name: held while another process compiles it
 # What makes machine code besides the code that it is made from.
 _TOOLS = hashlib.sha256(
     repr((sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK)).encode()
@@ -58,34 +61,68 @@ class Kernel:
         """
         if IS_INTERPRETED:
             return np.errstate(all="ignore")(self._function)  # random numbers overflow by design
-        roots = [
-            self._function,
-            *(type(part) for part in parts_of(args) if hasattr(part, "_fields")),
-        ]
-        theirs = None
-        if not all(map(is_ours, roots)):
+        roots, theirs = classes_in(args), None
+        if not all(map(is_ours, [self._function, *roots])):
             guests.check_fields(parts_of(args))
-            theirs = Reads(roots, ours=False)
+            theirs = Reads([self._function, *roots], ours=False)
         key = (fingerprint(args), theirs.digest()) if theirs else fingerprint(args)
         if key not in self._entry_points:
             with _compiling:
                 if key not in self._entry_points:
-                    self._entry_points[key] = self._compile(args, theirs, roots)
+                    signature = tuple(map(numba.typeof, args))
+                    self._entry_points[key] = self.compile(signature, roots, theirs)
         return self._entry_points[key]
 
-    def _compile(self, args: Any, theirs: Reads | None, roots: list[Any]) -> Callable[..., Any]:
-        original, signature = self._function, tuple(map(numba.typeof, args))
-        reads = theirs or Reads(roots, ours=True)
+    def missing(self, *args: Any) -> tuple[str, Any] | None:
+        """If another process could spare us compiling: a name, and the arguments of `compile`."""
+        roots = classes_in(args)
+        if IS_INTERPRETED or fingerprint(args) in self._entry_points:
+            return None
+        if not all(map(is_ours, roots)):
+            return None
+        signature = tuple(map(numba.typeof, args))
+        function = self._named(signature, roots, None)
+        return (function.__qualname__, (signature, roots)) if DiskCache(function).lacks() else None
+
+    def compile(self, signature: Any, roots: list[Any], theirs: Reads | None = None) -> Any:
+        function = self._named(signature, roots, theirs)
+        dispatcher = numba.njit(function, nogil=self._nogil, **OPTIONS)
+        collects = gc.isenabled()
+        gc.disable()  # it would take an eighth of the time
+        try:
+            if theirs:
+                return guests.compile_with(theirs, dispatcher, signature)
+            dispatcher._cache = cache = DiskCache(function)
+            with claims.setdefault(function.__qualname__, threading.Lock()):
+                if cache.lacks():
+                    announce()
+                return dispatcher.compile(signature)
+        finally:
+            if collects:
+                gc.enable()
+
+    def _named(self, signature: Any, roots: list[Any], theirs: Reads | None) -> FunctionType:
+        original = self._function
+        reads = theirs or Reads([original, *roots], ours=True)
         digest = hashlib.sha256(_TOOLS + reads.digest() + repr((signature, self._nogil)).encode())
         function = FunctionType(
             original.__code__, original.__globals__, closure=original.__closure__
         )
         function.__qualname__ = f"{original.__name__}_{digest.hexdigest()[:24]}"
-        dispatcher = numba.njit(function, nogil=self._nogil, **OPTIONS)
-        if theirs:
-            return guests.compile_with(theirs, dispatcher, signature)
-        dispatcher._cache = DiskCache(function)
-        return dispatcher.compile(signature)
+        return function
+
+    def __reduce__(self) -> str:
+        return self._function.__qualname__
+
+
+@functools.cache
+def announce() -> None:
+    """Tell a person at a terminal or in a notebook, once, what they are waiting for."""
+    is_watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
+    if is_watched and not multiprocessing.parent_process():
+        from tqdm import tqdm
+
+        tqdm.write("qbandit-gym is compiling. Later runs reuse the result.", sys.stderr)
 
 
 @overload
@@ -102,6 +139,10 @@ def kernel(function: Any = None, /, *, nogil: bool = False) -> Any:
 def bytes_in(state: Any) -> int:
     """Return the memory held by the arrays in a nest of tuples."""
     return sum(getattr(part, "nbytes", 0) for part in parts_of(state))
+
+
+def classes_in(args: Any) -> list[Any]:
+    return [type(part) for part in parts_of(args) if hasattr(part, "_fields")]
 
 
 def parts_of(value: Any) -> Iterator[Any]:

@@ -43,6 +43,14 @@ class DiskCache:
         folder = FunctionCache(self._function).cache_path
         return Path(folder, f"{self._function.__qualname__}_{machine}.kernel")
 
+    def lacks(self) -> bool:
+        """Tell whether there is a place for the machine code, and nothing in it."""
+        with contextlib.suppress(Exception):
+            from numba.core.registry import cpu_target
+
+            return not self._path(cpu_target.target_context).exists()
+        return False
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         with contextlib.suppress(Exception):
             from numba.core.compiler import CompileResult

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     "--agents",
     multiple=True,
     metavar="A,B",
-    help="Names, such as ucb, 'ucb(sigma=0.5)' or my_module:MyAgent. [default: all that can play]",
+    help="Names, such as ucb, 'ucb(sigma=0.5)' or my_module:MyAgent; or all. "
+    "[default: auto, and the baselines that fit in ten seconds]",
 )
 @click.option("--runs", default="100", metavar="N", show_default=True, help="Episodes an agent.")
 @click.option("--horizon", metavar="N", help="Rounds an episode. [default: 1000]")
@@ -70,6 +71,7 @@ def run(
     """Compare agents on the environment ENV, and print their regret or their shots."""
     from qbandit_gym.experiments.comparison import compare
     from qbandit_gym.play.scores import METRICS, checked_record
+    from qbandit_gym.registry import names_that_can_play
     from qbandit_gym.tasks.options import make_task
 
     options = read_settings(settings)
@@ -83,7 +85,7 @@ def run(
 
         checked_figure_path(plot)
     names, count = read_agents(agents), read_count("--runs", runs)
-    names = None if names == ["all"] else names
+    names = names_that_can_play(task.problem) if names == ["all"] else names
     scores = checked_record(read_agents(record), task)
     aim = {name: value for name, value in aim.items() if value is not None}
     if identify:
@@ -107,9 +109,11 @@ def run(
 def _identify(task: "Task", names: list[str] | None, **settings: Any) -> int:
     from qbandit_gym.experiments.comparison import labelled
     from qbandit_gym.experiments.identification import identify, shots_table
+    from qbandit_gym.experiments.lineup import footnote
 
-    agents = labelled(names, [task]).values()
-    click.echo(shots_table(identify(task, agent, progress=None, **settings) for agent in agents))
+    agents, left_out = labelled(names, [task], settings["runs"], identifies=True)
+    results = (identify(task, agent, progress=None, **settings) for agent in agents.values())
+    click.echo(shots_table(results) + footnote(left_out))
     return 0
 
 
@@ -131,7 +135,8 @@ def _compare_into(
 
     check_runs([task], runs, seed, workers, record)
     grid = {key: [value] for key, value in options.items() if key != "render_mode"}
-    agents = [{"name": name, "label": label} for label, name in labelled(names, [task]).items()]
+    contestants, left_out = labelled(names, [task], runs)
+    agents = [{"name": name, "label": label} for label, name in contestants.items()]
     for name in names or ():  # one that was asked for by name is refused, not skipped
         try:
             player_for(name, task.problem)
@@ -141,7 +146,7 @@ def _compare_into(
             continue  # the sweep reports it, after playing the others
     table = {"env": task.name, "grid": grid, "agents": agents, "runs": runs, "seed": seed}
     account = sweep_into(out, table | {"record": record}, workers=workers, keep=True)
-    return account, Comparison(latest_results(account, task))
+    return account, Comparison(latest_results(account, task), left_out)
 
 
 def _show(comparison: "Comparison", figures: list[Path | None], scale: str) -> None:

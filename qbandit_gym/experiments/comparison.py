@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from qbandit_gym import registry
+from qbandit_gym._compiled.side_by_side import compile_ahead
 from qbandit_gym.checks import InputError, suggestion
 from qbandit_gym.experiments.contestants import Contestant, name_of, player_for
+from qbandit_gym.experiments.lineup import default_lineup, footnote
 from qbandit_gym.experiments.ranking import results_table, standings
-from qbandit_gym.experiments.simulation import Result, check_runs, play
+from qbandit_gym.experiments.simulation import Result, check_runs, core_count, play
 from qbandit_gym.experiments.tables import Table, regret_table
+from qbandit_gym.play.compiled_loop import CompiledPlayer
 from qbandit_gym.play.scores import checked_record
+from qbandit_gym.play.trial import Trial
 from qbandit_gym.tasks.options import make_task
 from qbandit_gym.tasks.task import Task
 
@@ -25,16 +28,19 @@ class Comparison(Mapping[Any, Result]):
     """The results of `compare`. Printing it gives a table.
 
     `self["ucb"]` is a contestant's result at the longest horizon, `self["ucb", 100]` at another.
+    `left_out` has the reason for each agent that could play and was not in the default list.
     """
 
-    def __init__(self, results: list[Result]) -> None:
-        self.results = results
+    def __init__(self, results: list[Result], left_out: Mapping[str, str] | None = None) -> None:
+        self.results, self.left_out = results, dict(left_out or {})
         self.horizons = sorted({result.horizon for result in results})
         self._by_key = {(result.agent, result.horizon): result for result in results}
         self._labels = list(dict.fromkeys(result.agent for result in results))
 
     def __getitem__(self, key: str | tuple[str, int]) -> Result:
         label, horizon = key if isinstance(key, tuple) else (key, self.horizons[-1])
+        if label in self.left_out:
+            raise KeyError(f"{label} was left out: {self.left_out[label]}. Name it to play it.")
         if label not in self._labels:
             raise KeyError(f"No contestant {label!r}. {suggestion(label, self._labels)}")
         if horizon not in self.horizons:
@@ -96,7 +102,7 @@ class Comparison(Mapping[Any, Result]):
         return plot_results(self.results, metric, path, ax, bounds, scale)
 
     def __repr__(self) -> str:
-        return regret_table([result.summary() for result in self.results])
+        return regret_table([each.summary() for each in self.results]) + footnote(self.left_out)
 
 
 def compare(
@@ -114,8 +120,8 @@ def compare(
     """Play every contestant on the same hidden states. The arguments are those of `simulate`.
 
     Args:
-        agents: A list of contestants, or a dict that gives each a label. By default, all the
-            built-in bandit agents that can play.
+        agents: A list of contestants, or a dict that gives each a label. By default, `auto` and
+            the built-in baselines that suit the problem and take about ten seconds in all.
         horizons: Run afresh for each of these horizons, to see how regret grows.
 
     >>> results = compare("PauliPure", ["random", "ucb"], runs=20)
@@ -124,21 +130,27 @@ def compare(
     """
     tasks = _tasks(env, horizons, options)
     record = checked_record(record, tasks[0])
-    contestants = labelled(agents, tasks)
+    contestants, left_out = labelled(agents, tasks, runs)
     check_runs(tasks * len(contestants), runs, seed, workers, record)
     entered = [
         (t, player_for(c, t.problem), label) for t in tasks for label, c in contestants.items()
     ]
-    return Comparison(
-        [play(*entry, runs, seed, workers, progress, record=record) for entry in entered]
-    )
+    if core_count(workers) > 1 and len(contestants) > 1:
+        trial = Trial.empty(tasks[0], 0, range(1), record)
+        players = [each for _, each, _ in entered[: len(contestants)]]
+        calls = (each.first_call(trial) for each in players if isinstance(each, CompiledPlayer))
+        compile_ahead(calls, core_count(workers) - 1)
+    results = [play(*entry, runs, seed, workers, progress, record=record) for entry in entered]
+    return Comparison(results, left_out)
 
 
-def labelled(agents: Any, tasks: list[Task]) -> dict[str, Contestant]:
-    """Return the contestants by their labels."""
+def labelled(
+    agents: Any, tasks: list[Task], runs: int, identifies: bool = False
+) -> tuple[dict[str, Contestant], dict[str, str]]:
+    """Return the contestants by their labels, and why the default list left others out."""
+    left_out: dict[str, str] = {}
     if agents is None:
-        able = [registry.names_that_can_play(task.problem) for task in tasks]
-        agents = [name for name in able[0] if all(name in names for names in able)]
+        agents, left_out = default_lineup(tasks, runs, identifies)
     if isinstance(agents, Mapping):
         contestants = {str(label): contestant for label, contestant in agents.items()}
     else:
@@ -152,7 +164,7 @@ def labelled(agents: Any, tasks: list[Task]) -> dict[str, Contestant]:
             contestants[label] = contestant
     if not contestants:
         raise InputError("There are no agents to compare. Pass a list such as ['ucb', 'auto'].")
-    return contestants
+    return contestants, left_out
 
 
 def _tasks(env: Any, horizons: Any, options: dict[str, Any]) -> list[Task]:

@@ -1,11 +1,12 @@
 """Play a trial with a compiled agent, without leaving compiled code between rounds."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from qbandit_gym._compiled import compiled, kernel
+from qbandit_gym._compiled import Kernel, compiled, kernel
 from qbandit_gym._compiled.random import stream_key
 from qbandit_gym.play.contracts import CompiledAgent
 from qbandit_gym.play.plain_loop import PlainPlayer
@@ -126,8 +127,18 @@ class CompiledPlayer:
         else:
             self.plain.play_trial(trial, workers)
 
+    def first_call(self, trial: Trial) -> tuple[Kernel, tuple[Any, ...]]:
+        """Return the kernel that plays, and arguments of the types that it will get."""
+        return _play, next(self._groups(trial))[1]
+
     def _play_part(self, trial: Trial) -> None:
-        """Play a group of runs at a time, so that memory stays small."""
+        for bandits, arguments in self._groups(trial):
+            seeds = arguments[1]
+            bandits.load(np.arange(len(seeds)), seeds, trial.task.source.draw(seeds))
+            _play(*arguments)
+
+    def _groups(self, trial: Trial) -> Iterator[tuple[Bandits, tuple[Any, ...]]]:
+        """Yield the arguments for a group of runs at a time, so that memory stays small."""
         agent, task, arms = self.agent, trial.task, trial.task.problem.arms
         run_bytes = agent.bytes_per_run() + Bandits.bytes_per_run(task)
         lanes = max(1, min(_LANES, _CACHE_BYTES // run_bytes))
@@ -141,6 +152,5 @@ class CompiledPlayer:
             pace, lanes = _InBatches(algorithm, bandits.engine, *room, task.problem.horizon), 1
         recommender = None if trial.scores.simple_regret is None else algorithm
         for part in trial.parts(size):
-            bandits.load(np.arange(len(part.seeds)), part.seeds, task.source.draw(part.seeds))
             scorer, tape = new_scorer(part, bandits), new_tape(part, bandits)
-            _play(pace, part.seeds, lanes, part.stop, scorer, tape, recommender)
+            yield bandits, (pace, part.seeds, lanes, part.stop, scorer, tape, recommender)

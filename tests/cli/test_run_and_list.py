@@ -32,10 +32,13 @@ def test_run_prints_the_table_of_compare_and_saves_a_plot(capsys, tmp_path):
     assert (tmp_path / "regret.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_without_agents_all_that_can_play_do(capsys):
+def test_without_agents_each_that_can_play_does_or_is_named_with_a_reason(capsys):
     assert main(["run", "Rank1Pure", "--runs", "2", "--horizon", "20"]) == 0
-    played = {line.split()[0] for line in capsys.readouterr().out.splitlines()[2:]}
-    assert played == set(registry.names_that_can_play(make_problem("Rank1Pure")))
+    table, _, notes = capsys.readouterr().out.partition("Left out, unless you name them:\n")
+    played = {line.split()[0] for line in table.splitlines()[2:]}
+    left_out = {name for line in notes.splitlines() for name in line.split(": ")[1].split(", ")}
+    assert played ^ left_out == set(registry.names_that_can_play(make_problem("Rank1Pure")))
+    assert "posterior" in left_out
     assert {"random", "linucb", "pls", "auto"} <= played and not {"ucb", "ppo"} & played
 
 
