@@ -54,7 +54,7 @@ class Rank1Posterior(NamedTuple):
             self.tracker.close_batch(run)
             choice = self.choose_by_chain(run, rounds_played)
             self.has_moved[run] = self.tracker.refutes_still(run, self.fits[run])
-            if not self.has_moved[run] and self.tracker.motions.rate(run) == 0.0:
+            if not (self.has_moved[run] or self.tracker.suspects_drift(run, self.centre)):
                 return choice
         return self.tracker.choose(run, rounds_played)
 

@@ -100,6 +100,12 @@ class KetTracker(NamedTuple):
         """Return the length of a batch, cut short if the last one hinted at a jump."""
         return 1 + int(shots / (1.0 + 15.0 * self.tallies[run, IS_UNEASY]))
 
+    def suspects_drift(self, run: int, ket: np.ndarray) -> bool:
+        """Tell whether a drift leads, or the best `ket` of a still state is far from ours."""
+        leader = self.motions.leaders[run]
+        fidelity = abs(inner(self.centres[run, leader], ket, self.dim)) ** 2
+        return leader > 0 or 1.0 - fidelity > 3.0 * self.beliefs[run, leader, INFIDELITY]
+
     def refutes_still(self, run: int, fit: float) -> bool:
         """Tell whether a moving account foretold the shots better than a still state fits them.
 
