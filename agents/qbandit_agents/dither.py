@@ -11,28 +11,19 @@ from qbandit_gym._compiled.random import normal
 from qbandit_gym.checks import real_number
 from qbandit_gym.problems.arms.rank1 import write_action, write_ket
 from qbandit_gym.problems.problem import Problem
+from qbandit_gym.quantum.vectors import inner, write_gaussian
 
 _WIDEST = 1.0  # the tangent of half a Bloch angle of 90°
 _SETTLING = 3.0
 
 
 @compiled
-def _square(ket: np.ndarray, dim: int) -> float:
-    total = 0.0
-    for i in range(dim):
-        total += ket[i].real ** 2 + ket[i].imag ** 2
-    return total
-
-
-@compiled
 def _to_direction(centre: np.ndarray, ket: np.ndarray, dim: int) -> None:
     """Replace `ket` by the unit ket that points from `centre` towards it, or 0 if none does."""
-    along = 0j
-    for i in range(dim):
-        along += centre[i].conjugate() * ket[i]
+    along = inner(centre, ket, dim)
     for i in range(dim):
         ket[i] = (ket[i] - along * centre[i]) * along.conjugate()
-    length = math.sqrt(_square(ket, dim))
+    length = math.sqrt(inner(ket, ket, dim).real)
     for i in range(dim):
         ket[i] *= 1.0 / length if length > 1e-12 else 0.0
 
@@ -41,7 +32,7 @@ def _to_direction(centre: np.ndarray, ket: np.ndarray, dim: int) -> None:
 def _lean(centre: np.ndarray, away: np.ndarray, factor: float, dim: int, out: np.ndarray) -> None:
     for i in range(dim):
         out[i] = centre[i] + factor * away[i]
-    scale = 1.0 / math.sqrt(_square(out, dim))
+    scale = 1.0 / math.sqrt(inner(out, out, dim).real)
     for i in range(dim):
         out[i] *= scale
 
@@ -81,19 +72,18 @@ class DitherState(NamedTuple):
         dim, widening = size_of(self.dim), self.widening(run)
         probe, step = widening * self.probe, widening * self.step
         factor = step * self.share(run)
-        length = math.sqrt(_square(self.pushes[run], dim))
+        length = math.sqrt(inner(self.pushes[run], self.pushes[run], dim).real)
         limit = max(probe, step) / max(length, 1.0)
         _lean(self.centres[run], self.pushes[run], -min(factor, limit), dim, out)
 
     def choose(self, run: int, rounds_played: int) -> tuple[np.ndarray, int]:
         dim, ket, centre = size_of(self.dim), self.ket, self.centres[run]
-        if _square(self.pushes[run], dim):
+        if inner(self.pushes[run], self.pushes[run], dim).real:
             self.write_centre(run, centre)
             self.pushes[run, :] = 0.0
         self.shots[run, 0] += self.share(run) * self.shots[run, 1]
         self.shots[run, 1] = 0
-        for i in range(dim):
-            ket[i] = complex(normal(self.streams, run), normal(self.streams, run))
+        write_gaussian(self.streams, run, ket)
         _to_direction(centre, ket, dim)
         _lean(centre, ket, self.widening(run) * self.probe, dim, ket)
         write_action(ket, dim, self.actions[0])

@@ -11,6 +11,7 @@ import numpy as np
 
 from qbandit_gym._compiled import Size, compiled, size_of
 from qbandit_gym.quantum.basis import write_coordinates
+from qbandit_gym.quantum.vectors import inner
 
 
 @compiled
@@ -167,9 +168,7 @@ class RunningKet(NamedTuple):
         if value < 0.0:
             return
         total, dim = self.totals[run], len(ket)
-        amplitude = 0j
-        for i in range(dim):
-            amplitude += ket[i].conjugate() * total[i]
+        amplitude = inner(ket, total, dim)
         phase = amplitude * (1.0 / abs(amplitude)) if amplitude != 0.0 else 1.0
         self.hits[run] += 1.0
         share = 1.0 / (1.0 + self.hits[run])

@@ -3,13 +3,11 @@
 import numpy as np
 
 from qbandit_gym._compiled import by_ndim, kernel
+from qbandit_gym.quantum.vectors import inner, squared
 
 
 def _in_ket(state: np.ndarray, ket: np.ndarray, dim: int) -> float:
-    amplitude = 0j
-    for i in range(dim):
-        amplitude += ket[i].conjugate() * state[i]
-    return amplitude.real**2 + amplitude.imag**2
+    return squared(inner(ket, state, dim))
 
 
 def _in_density_matrix(state: np.ndarray, ket: np.ndarray, dim: int) -> float:

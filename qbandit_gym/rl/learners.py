@@ -4,7 +4,6 @@ import functools
 import operator
 from typing import Any
 
-from qbandit_gym.problems.arms import FiniteArms
 from qbandit_gym.rl.protocols import LearningOnline, TrainedAcrossStates
 
 
@@ -29,7 +28,7 @@ class PPO(TrainedAcrossStates):
             "gamma": 0.95,
             "gae_lambda": 0.5,
         }
-        if isinstance(self.problem.arms, FiniteArms):
+        if self.problem.arms.n_arms:
             return settings
         # The usual spread of 1 drowns a ket whose entries are clipped to [-1, 1].
         spread = {"log_std_init": -0.7}

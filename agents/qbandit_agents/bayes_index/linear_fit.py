@@ -8,6 +8,7 @@ import numpy as np
 from qbandit_agents.bayes_index.geometry import Geometry
 from qbandit_agents.bayes_index.inverse import invert
 from qbandit_gym._compiled import compiled
+from qbandit_gym.quantum.vectors import dot
 
 
 @compiled
@@ -48,7 +49,7 @@ class LinearFit(NamedTuple):
         _clear(work)
         for arm in range(len(self.loadings)):
             row, precision = self.loadings[arm], self.precisions[arm]
-            self.means[arm] = _dot(row, centre)
+            self.means[arm] = dot(row, centre)
             if precision > 0.0:
                 _add(work, precision * (self.observed[arm] - self.means[arm]), row)
                 for i in range(size):
@@ -56,15 +57,15 @@ class LinearFit(NamedTuple):
         invert(covariance)
         trace = 0.0
         for i in range(size):
-            self.shift[i] = _dot(covariance[i], work)
+            self.shift[i] = dot(covariance[i], work)
             trace += covariance[i, i]
         for arm in range(len(self.loadings)):
             row = self.loadings[arm]
             _clear(work)
             for i in range(size):
                 _add(work, row[i], covariance[i])
-            self.variances[arm] = _dot(row, work)
-            self.means[arm] += _dot(row, self.shift)
+            self.variances[arm] = dot(row, work)
+            self.means[arm] += dot(row, self.shift)
         return trace
 
     @compiled(inline=False)
@@ -74,15 +75,15 @@ class LinearFit(NamedTuple):
         The sphere is taken to be flat at the fit, and as thick as it bends within its spread.
         """
         covariance, shift, pull = self.covariance, self.shift, self.work
-        length, spread = math.sqrt(_dot(shift, shift)) + 1e-9, 0.0
+        length, spread = math.sqrt(dot(shift, shift)) + 1e-9, 0.0
         for i in range(len(shift)):
-            pull[i] = _dot(covariance[i], shift) / length
+            pull[i] = dot(covariance[i], shift) / length
             spread += covariance[i, i]
-        radial = _dot(pull, shift) / length
+        radial = dot(pull, shift) / length
         sag = (spread - radial) / (2.0 * radius)
         gain = 1.0 / (radial + 3.0 * sag * sag + 1e-6)
         for arm in range(len(self.loadings)):
-            share = _dot(self.loadings[arm], pull)
+            share = dot(self.loadings[arm], pull)
             self.means[arm] += share * gain * (radius - sag - length)
             self.variances[arm] -= share * share * gain
 
@@ -97,14 +98,6 @@ def _clear(vector: np.ndarray) -> None:
 def _add(target: np.ndarray, factor: float, vector: np.ndarray) -> None:
     for i in range(len(target)):
         target[i] += factor * vector[i]
-
-
-@compiled
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
 
 
 def new_linear_fit(geometry: Geometry) -> LinearFit:

@@ -9,8 +9,8 @@ from qbandit_agents.linear.bloch_ridge import Vector
 from qbandit_agents.linear.ridge import KetRidge
 from qbandit_agents.linear.rows import add_multiple, padded_zeros
 from qbandit_gym._compiled import compiled
-from qbandit_gym._compiled.random import normal
 from qbandit_gym.quantum.basis import write_matrix
+from qbandit_gym.quantum.vectors import dot, inner, squared, times, write_gaussian
 
 _MAX_STEPS = 200
 _ROUGH, _FINE = 1e-4, 1e-6  # gains, as shares of the confidence width, at which a climb ends
@@ -61,10 +61,8 @@ class Climbers(NamedTuple):
             self.scatter(run, climber)
 
     def scatter(self, run: int, climber: int) -> None:
-        ket = self.kets[run, climber]
-        for i in range(len(ket)):
-            ket[i] = complex(normal(self.streams, run), normal(self.streams, run))
-        _rescale(ket)
+        write_gaussian(self.streams, run, self.kets[run, climber])
+        _rescale(self.kets[run, climber])
 
     def regroup(self, run: int, best: int) -> None:
         """Send the lowest climber, and any that share a peak with a higher one, somewhere new."""
@@ -74,7 +72,9 @@ class Climbers(NamedTuple):
             for other in range(len(kets)):
                 is_lowest &= heights[climber] <= heights[other]
                 if heights[other] > heights[climber]:
-                    is_spare |= _square(_inner(kets[other], kets[climber])) > _SAME_PEAK
+                    is_spare |= (
+                        squared(inner(kets[other], kets[climber], kets.shape[1])) > _SAME_PEAK
+                    )
             if climber != best and (is_lowest or is_spare):
                 self.scatter(run, climber)
 
@@ -132,45 +132,27 @@ def _climb(
 def _raise_mean(matrix: np.ndarray, ket: np.ndarray, sideways: np.ndarray) -> float:
     """Move to the ket with the largest ⟨M⟩ in the plane of v and Mv, and return the gain."""
     for i in range(len(ket)):
-        sideways[i] = _inner(matrix[i], ket, True)
-    here = _inner(ket, sideways).real
+        sideways[i] = dot(matrix[i], ket)
+    here = inner(ket, sideways, len(ket)).real
     for i in range(len(ket)):
-        sideways[i] -= _times(here, ket[i])
-    coupling = _inner(sideways, sideways).real
+        sideways[i] -= times(here, ket[i])
+    coupling = inner(sideways, sideways, len(ket)).real
     if coupling < 1e-24:
         return 0.0
     there = 0.0
     for i in range(len(ket)):
-        there += (sideways[i].conjugate() * _inner(matrix[i], sideways, True)).real
+        there += (sideways[i].conjugate() * dot(matrix[i], sideways)).real
     half_gap = 0.5 * (there / coupling - here)
     radius = math.sqrt(half_gap**2 + coupling)
     gain = half_gap + radius if half_gap > 0.0 else coupling / (radius - half_gap)
     for i in range(len(ket)):
-        ket[i] += _times(gain / coupling, sideways[i])
+        ket[i] += times(gain / coupling, sideways[i])
     _rescale(ket)
     return gain
 
 
 @compiled
-def _inner(left: np.ndarray, right: np.ndarray, plain: bool = False) -> complex:
-    total = 0j
-    for i in range(len(left)):
-        total += (left[i] if plain else left[i].conjugate()) * right[i]
-    return total
-
-
-@compiled
-def _square(number: complex) -> float:
-    return number.real**2 + number.imag**2
-
-
-@compiled
-def _times(factor: float, number: complex) -> complex:
-    return complex(factor * number.real, factor * number.imag)
-
-
-@compiled
 def _rescale(ket: np.ndarray) -> None:
-    scale = 1.0 / math.sqrt(_inner(ket, ket).real)
+    scale = 1.0 / math.sqrt(inner(ket, ket, len(ket)).real)
     for i in range(len(ket)):
-        ket[i] = _times(scale, ket[i])
+        ket[i] = times(scale, ket[i])

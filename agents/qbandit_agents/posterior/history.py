@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qbandit_agents.posterior.chain import Records, n_coordinates
-from qbandit_agents.tomography.evidence import Evidence
+from qbandit_agents.tomography.evidence import EventCounts
 from qbandit_gym._compiled import Size, compiled, fixed_if, size_of
 from qbandit_gym.problems.arms.rank1 import write_ket
 from qbandit_gym.problems.problem import Problem
@@ -46,11 +46,11 @@ class SettingHistory(NamedTuple):
         self.tallies[run, SHOTS, last] += count
 
 
-def evidence_of(history: SettingHistory) -> Evidence:
+def evidence_of(history: SettingHistory) -> EventCounts:
     """Return the records of run 0."""
     size, dim = history.sizes[0], len(history.ket)
     effects, counts = history.effects[0, : dim * dim, :size], history.tallies[0, :, :size]
-    return Evidence(effects.T, counts.T.copy(), np.ones(size, np.bool_))
+    return EventCounts(effects.T, counts.T.copy(), np.ones(size, np.bool_))
 
 
 @compiled(inline=False)

@@ -9,6 +9,7 @@ from qbandit_agents.posterior.chain import ERROR_LOGIT_MEAN, ERROR_LOGIT_SPREAD,
 from qbandit_agents.posterior.density import log_likelihood, log_prior, predict, write_forces
 from qbandit_gym._compiled import compiled, size_of
 from qbandit_gym._compiled.random import exponential, normal, uniform
+from qbandit_gym.quantum.vectors import squared
 
 PATH_LENGTH = 1.2  # in posterior standard deviations
 MOST_LEAPS = 12
@@ -73,7 +74,7 @@ def _settle(chain: Chain, records: Records, weight: float, rate: float) -> float
     for i in range(min(rank, dim - 1)):
         information = 0.0
         for j in range(i + 1, dim):
-            information += _squared(chain.rotation[1, i, j]) / (2 * (dim - 1 - i))
+            information += squared(chain.rotation[1, i, j]) / (2 * (dim - 1 - i))
         masses[i] += rate * (2.0 * dim + information - masses[i])
     for k in range(_moving_logits(chain)):
         masses[rank + k] += rate * (0.5 + chain.motion[1, k] ** 2 - masses[rank + k])
@@ -147,11 +148,6 @@ def _switch_detector(chain: Chain, records: Records, weight: float, fit: float) 
 
 
 @compiled
-def _squared(number: complex) -> float:
-    return number.real * number.real + number.imag * number.imag
-
-
-@compiled
 def _moving_logits(chain: Chain) -> int:
     return chain.logits.shape[1] - (0 if chain.noisy[0] else 2)
 
@@ -176,7 +172,7 @@ def _draw_momenta(chain: Chain) -> float:
         for j in range(i + 1, dim):
             draw = complex(normal(chain.streams, 0), normal(chain.streams, 0))
             chain.rotation[0, i, j] = math.sqrt(chain.masses[i]) * draw
-            energy += _squared(draw)
+            energy += squared(draw)
     for k in range(_moving_logits(chain)):
         speed = normal(chain.streams, 0)
         chain.motion[0, k] = math.sqrt(chain.masses[rank + k]) * speed
@@ -192,7 +188,7 @@ def _kick(chain: Chain, time: float) -> float:
     for i in range(rank):
         for j in range(i + 1, dim):
             chain.rotation[0, i, j] += time * chain.rotation[1, i, j]
-            energy += _squared(chain.rotation[0, i, j]) / chain.masses[i]
+            energy += squared(chain.rotation[0, i, j]) / chain.masses[i]
     for k in range(_moving_logits(chain)):
         chain.motion[0, k] += time * chain.motion[1, k]
         energy += chain.motion[0, k] ** 2 / chain.masses[rank + k]
@@ -213,7 +209,7 @@ def _drift(chain: Chain, time: float, backwards: bool) -> None:
         for column in range(i + 1, dim):
             j = dim + i - column if backwards else column
             angle = chain.rotation[0, i, j] * (time / chain.masses[i])
-            shrink = 1.0 / (1.0 + 0.25 * _squared(angle))  # Cayley's form needs no sine
+            shrink = 1.0 / (1.0 + 0.25 * squared(angle))  # Cayley's form needs no sine
             sine, cosine = angle * shrink, 2.0 * shrink - 1.0
             for a in range(dim):
                 first, second = vectors[i, a], vectors[j, a]

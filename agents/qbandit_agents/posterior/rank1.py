@@ -12,7 +12,6 @@ from qbandit_agents.posterior.moves import MASS_UPDATE, catch_up, move, start_ch
 from qbandit_agents.tracking.kets import (
     KetTracker,
     exploration,
-    inner,
     new_ket_tracker,
     write_aside,
 )
@@ -20,6 +19,7 @@ from qbandit_gym._compiled import Size, compiled, size_of
 from qbandit_gym._compiled.random import mix
 from qbandit_gym.problems.arms.rank1 import write_action
 from qbandit_gym.problems.problem import Problem
+from qbandit_gym.quantum.vectors import inner
 
 POWER_ITERATIONS = 6
 

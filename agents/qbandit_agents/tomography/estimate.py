@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qbandit_agents.tomography.evidence import Evidence
+from qbandit_agents.tomography.evidence import EventCounts
 from qbandit_agents.tomography.resampling import Resampled, resample
 from qbandit_gym.checks import real_number
 from qbandit_gym.quantum.eigen import top_eigenvector
@@ -59,7 +59,7 @@ def checked_confidence(confidence: float) -> float:
 
 
 def estimate_from_counts(
-    evidence: Evidence, rank: int, confidence: float, may_blame_detector: bool, **motion: Any
+    evidence: EventCounts, rank: int, confidence: float, may_blame_detector: bool, **motion: Any
 ) -> StateEstimate:
     """Return the best fit, and the radius that holds the fits to resampled counts."""
     found = resample(evidence, rank, may_blame_detector, np.random.default_rng(0))

@@ -13,7 +13,7 @@ MAX_DIM = 32
 MAX_TABLE = 2**23  # records times dim²; every step of a fit or a chain passes over this table
 
 
-class Evidence(NamedTuple):
+class EventCounts(NamedTuple):
     """Record m says how often an event of chance Tr(ρE_m) happened."""
 
     effects: np.ndarray  # (records, dim²): the E_m, declared noise included
@@ -51,14 +51,14 @@ def effects_of(problem: Problem, arms: np.ndarray, outcomes: np.ndarray) -> np.n
     return effects
 
 
-def evidence_of_arms(problem: Problem, counts: np.ndarray) -> Evidence:
+def evidence_of_arms(problem: Problem, counts: np.ndarray) -> EventCounts:
     """Return the records of the finite arms that have counts, given by arm and outcome."""
     arms, outcomes = recorded_outcomes(problem)
     shots = counts.sum(axis=1)
     arms, outcomes = arms[shots[arms] > 0], outcomes[shots[arms] > 0]
     is_binary = by_arm(problem, problem.arms.outcome_table.sizes)[arms] == 2
     table = np.column_stack([counts[arms, outcomes], counts[arms, 0] * is_binary, shots[arms]])
-    return Evidence(effects_of(problem, arms, outcomes), table.astype(float), is_binary)
+    return EventCounts(effects_of(problem, arms, outcomes), table.astype(float), is_binary)
 
 
 def by_arm(problem: Problem, rows: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse, special
 
-from qbandit_agents.tomography.evidence import Evidence
+from qbandit_agents.tomography.evidence import EventCounts
 from qbandit_agents.tomography.fit import AMPLITUDES, fit, states_at
 
 STARTS = 128
@@ -37,7 +37,7 @@ class Resampled(NamedTuple):
 
 
 def resample(
-    evidence: Evidence, rank: int, may_blame_detector: bool, rng: np.random.Generator
+    evidence: EventCounts, rank: int, may_blame_detector: bool, rng: np.random.Generator
 ) -> Resampled:
     """Fit states of up to this `rank`, or of more where the data demand it."""
     fitter = _Fitter(evidence, rng)
@@ -63,14 +63,14 @@ def resample(
     return Resampled(by_rank, is_in_class, is_explained, fitter.has_detector)
 
 
-def least_misfit(evidence: Evidence) -> float:
+def least_misfit(evidence: EventCounts) -> float:
     """Return how far the log-likelihood of the best state lies below that of the frequencies."""
     fitter = _Fitter(evidence, np.random.default_rng(0))
     return fitter.least_misfit(fitter.dim)
 
 
 class _Fitter:
-    def __init__(self, evidence: Evidence, rng: np.random.Generator) -> None:
+    def __init__(self, evidence: EventCounts, rng: np.random.Generator) -> None:
         self.effects = sparse.csr_array(evidence.effects * (np.abs(evidence.effects) > 1e-14))
         self.counts, self.is_binary, self.rng = evidence.counts, evidence.is_binary, rng
         self.dim = math.isqrt(evidence.effects.shape[1])

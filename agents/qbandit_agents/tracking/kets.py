@@ -19,6 +19,7 @@ from qbandit_gym._compiled import Size, compiled, fixed_if, size_of
 from qbandit_gym._compiled.random import normal
 from qbandit_gym.problems.arms.rank1 import write_action, write_ket
 from qbandit_gym.problems.problem import Problem
+from qbandit_gym.quantum.vectors import inner
 
 MISSES, HITS, AGE, TURNS, IS_UNEASY, BEST_FIT = range(6)
 GROWTH = 0.04  # a qubit's batch, as a share of the shots that it remembers
@@ -204,14 +205,6 @@ def exploration(spread: float, noise: float, dim: int, rounds_left: float) -> fl
     goal = 0.5 * reach + math.sqrt(0.25 * reach * reach + 1.5 * reach * noise)
     blur = min(0.2 * (dim - 1), 1.2) * spread + noise / (1.0 + noise)
     return min(math.sqrt(blur * max(spread - goal, 0.0)), 1.0 - 1.0 / dim)
-
-
-@compiled
-def inner(bra: np.ndarray, ket: np.ndarray, size: Size) -> complex:
-    total = 0j
-    for a in range(size_of(size)):
-        total += bra[a].conjugate() * ket[a]
-    return total
 
 
 @compiled

@@ -9,7 +9,7 @@ import numpy as np
 from qbandit_gym._compiled import by_ndim, compiled
 from qbandit_gym._compiled.callback import Callback, call_back
 from qbandit_gym._compiled.random import bits, integer
-from qbandit_gym.tasks.motion.walk import write_gaussian
+from qbandit_gym.quantum.vectors import write_gaussian
 from qbandit_gym.tasks.sources import ListedStates, Source, StateClass
 
 

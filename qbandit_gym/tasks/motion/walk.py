@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qbandit_gym._compiled import Size, by_ndim, by_size, compiled, fixed_if
-from qbandit_gym._compiled.random import bits, normal, uniform
+from qbandit_gym._compiled.random import bits, uniform
+from qbandit_gym.quantum.vectors import inner, squared, times, write_gaussian
 
 NEVER = 2**62  # a round past any horizon
 # A tick of this many rounds over √drift loses a twentieth of what the best tracker must.
@@ -22,32 +23,8 @@ _PHASES = np.exp(2j * np.pi * np.arange(256) / 256)
 
 
 @compiled
-def write_gaussian(streams: np.ndarray, run: int, out: np.ndarray) -> float:
-    """Fill a complex vector with normal numbers, and return its squared length."""
-    square = 0.0
-    for i in range(len(out)):
-        real, imag = normal(streams, run), normal(streams, run)
-        out[i] = complex(real, imag)
-        square += real * real + imag * imag
-    return square
-
-
-@compiled
 def _phase(streams: np.ndarray, run: int) -> complex:
     return _PHASES[bits(streams, run) & np.uint64(255)]
-
-
-@compiled
-def _times(factor: float, z: complex) -> complex:
-    return complex(factor * z.real, factor * z.imag)  # Numba would make the factor complex first
-
-
-@compiled
-def _dot(bra: np.ndarray, ket: np.ndarray, dim: int) -> complex:
-    total = 0j
-    for i in range(dim):
-        total += bra[i].conjugate() * ket[i]
-    return total
 
 
 def _turn_qubit(
@@ -56,9 +33,9 @@ def _turn_qubit(
     up, down = ket[0], ket[1]
     # One step of Newton's method keeps rounding from adding up in the length.
     scale = 1.5 - 0.5 * (up.real**2 + up.imag**2 + down.real**2 + down.imag**2)
-    stay, leave = scale * walk.step.real, _times(scale * walk.step.imag, _phase(streams, run))
-    ket[0] = _times(stay, up) - leave * down.conjugate()
-    ket[1] = _times(stay, down) + leave * up.conjugate()
+    stay, leave = scale * walk.step.real, times(scale * walk.step.imag, _phase(streams, run))
+    ket[0] = times(stay, up) - leave * down.conjugate()
+    ket[1] = times(stay, down) + leave * up.conjugate()
 
 
 def _turn_any_ket(
@@ -66,13 +43,13 @@ def _turn_any_ket(
 ) -> None:
     away = walk.work[0]
     write_gaussian(streams, run, away)
-    along = _dot(ket, away, len(ket))
+    along = inner(ket, away, len(ket))
     for i in range(len(ket)):
         away[i] -= along * ket[i]
-    stay = walk.step.real / math.sqrt(_dot(ket, ket, len(ket)).real)
-    leave = walk.step.imag / math.sqrt(_dot(away, away, len(ket)).real)
+    stay = walk.step.real / math.sqrt(inner(ket, ket, len(ket)).real)
+    leave = walk.step.imag / math.sqrt(inner(away, away, len(ket)).real)
     for i in range(len(ket)):
-        ket[i] = _times(stay, ket[i]) + _times(leave, away[i])
+        ket[i] = times(stay, ket[i]) + times(leave, away[i])
 
 
 def _turn_bloch_vector(
@@ -80,7 +57,7 @@ def _turn_bloch_vector(
 ) -> None:
     """The same law as `_turn_any_matrix`, by Rodrigues' formula. `carried` is left behind."""
     c = 2.0 * uniform(streams, run) - 1.0
-    across = _times(math.sqrt(1.0 - c * c), _phase(streams, run))
+    across = times(math.sqrt(1.0 - c * c), _phase(streams, run))
     a, b = across.real, across.imag
     x, y, z = state[1, 0].real, state[1, 0].imag, state[0, 0].real - 0.5
     along, fall, sine = a * x + b * y + c * z, walk.step.real, walk.step.imag
@@ -98,19 +75,19 @@ def _turn_any_matrix(
     axis, partner = walk.work[0], walk.work[1]
     for _ in range(walk.turns):
         # With U = I + c·vv†, UρU† is ρ + vy† + yv† for y = c*·ρv + ½|c|²(v†ρv)·v.
-        c = _times(1.0 / write_gaussian(streams, run, axis), walk.step)
+        c = times(1.0 / write_gaussian(streams, run, axis), walk.step)
         for i in range(dim):
-            partner[i] = _dot(axis, state[:, i], dim).conjugate()
-        weight = 0.5 * (c.real**2 + c.imag**2) * _dot(axis, partner, dim).real
+            partner[i] = inner(axis, state[:, i], dim).conjugate()
+        weight = 0.5 * squared(c) * inner(axis, partner, dim).real
         for i in range(dim):
-            partner[i] = c.conjugate() * partner[i] + _times(weight, axis[i])
+            partner[i] = c.conjugate() * partner[i] + times(weight, axis[i])
         for i in range(dim):
             state[i, i] += 2.0 * (axis[i] * partner[i].conjugate()).real
             for j in range(i):
                 state[i, j] += axis[i] * partner[j].conjugate() + partner[i] * axis[j].conjugate()
                 state[j, i] = state[i, j].conjugate()
         if len(carried):
-            shift = c * _dot(axis, carried, dim)
+            shift = c * inner(axis, carried, dim)
             for i in range(dim):
                 carried[i] += shift * axis[i]
 
