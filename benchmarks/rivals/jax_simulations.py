@@ -15,7 +15,7 @@ parser.add_argument("--agent", choices=("ucb", "thompson", "linucb"), required=T
 parser.add_argument("--arms", type=int, default=15)
 parser.add_argument("--runs", type=int, default=256)
 parser.add_argument("--horizon", type=int, default=1000)
-parser.add_argument("--repeats", type=int, default=2)
+parser.add_argument("--repeats", type=int, default=5)
 parser.add_argument("--x64", action="store_true", help="float64 instead of float32")
 parser.add_argument(
     "--prng",

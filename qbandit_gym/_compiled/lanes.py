@@ -98,6 +98,22 @@ def bits_of(typing: Any, number: Any) -> Any:
     return types.int64(types.float64), generate
 
 
+@machine_code(lambda array, first, second: max(*_eight(array, first), *_eight(array, second)))
+def largest_integer(typing: Any, array: Any, first: Any, second: Any) -> Any:
+    """Return the largest of the eight int64 from `first` on and the eight from `second` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = ir.IntType(64)
+        places = (_address(context, builder, array, args[0], start) for start in args[1:])
+        words = ir.VectorType(word, WIDTH)
+        left, right = (builder.bitcast(builder.load(at, align=8), words) for at in places)
+        kind, name = ir.FunctionType(word, [words]), f"llvm.vector.reduce.smax.v{WIDTH}i64"
+        larger = builder.select(builder.icmp_signed(">", left, right), left, right)
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [larger])
+
+    return types.int64(array, types.int64, types.int64), generate
+
+
 def _larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 

@@ -95,7 +95,9 @@ class QuantumBanditEnv(gymnasium.Env[np.ndarray, Any]):
         if not self._started:
             self._started = True
             self._bind()
-        info = {key: column.take(0, axis=0) for key, column in self._episodes.shown.items()}
+        info = {key: column[0] for key, column in self._episodes.shown.items()}
+        if not self._n_arms:
+            info["optimal_action"] = info["optimal_action"].copy()
         return self._episodes.rounds.observer.rows[0].copy(), info | self._extras()
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:

@@ -135,11 +135,11 @@ def compare(
     entered = [
         (t, player_for(c, t.problem), label) for t in tasks for label, c in contestants.items()
     ]
-    if core_count(workers) > 1 and len(contestants) > 1:
-        trial = Trial.empty(tasks[0], 0, range(1), record)
+    if (cores := core_count(workers)) > 1 and len(contestants) > 1:
+        trial = Trial.empty(tasks[0], 0, range(min(max(int(runs) // cores, 1), 32)), record)
         players = [each for _, each, _ in entered[: len(contestants)]]
         calls = (each.first_call(trial) for each in players if isinstance(each, CompiledPlayer))
-        compile_ahead(calls, core_count(workers) - 1)
+        compile_ahead(calls, cores - 1)
     results = [play(*entry, runs, seed, workers, progress, record=record) for entry in entered]
     return Comparison(results, left_out)
 
