@@ -3,6 +3,8 @@
 Numba unpacks every array in a tuple at every call, which takes a sixth of a single step.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from numba import types
 from numba.core.imputils import impl_ret_borrowed
 from numba.extending import NativeValue, models, register_model, typeof_impl, unbox
 
-from qbandit_gym._compiled.kernels import parts_of
+from qbandit_gym._compiled.kernels import Kernel, parts_of
 from qbandit_gym._compiled.parts import machine_code
 
 _WORDS_A_PART = 16  # an array of five axes takes 15
@@ -30,6 +32,12 @@ class Pinned(NamedTuple):
 def pin(state: Any) -> Pinned:
     room = np.zeros(2 + _WORDS_A_PART * len(list(parts_of(state))), np.int64)
     return Pinned(state, room.ctypes.data, room)
+
+
+def bound(kernel: Kernel, state: Any, *examples: Any) -> Callable[..., Any]:
+    """Return `kernel.bind` as a function of the arguments after the first, which is pinned."""
+    pinned = pin(state)
+    return functools.partial(kernel.bind(pinned, *examples), pinned)
 
 
 class _PinnedType(types.Type):

@@ -9,6 +9,7 @@ import numpy as np
 
 from qbandit_gym._compiled import by_ndim, compiled, kernel, size_of
 from qbandit_gym._compiled.hints import prefetch
+from qbandit_gym._compiled.pinned import Pinned, bound, unpinned
 from qbandit_gym.checks import InputError, known_options, require_memory, true_or_false
 from qbandit_gym.problems.arms.rank1 import write_ket
 from qbandit_gym.problems.observations import (
@@ -81,7 +82,8 @@ class Rounds(NamedTuple):
 
 
 @kernel
-def _restart(rounds: Rounds, runs: np.ndarray, begun: np.ndarray) -> None:
+def _restart(pinned: Pinned, runs: np.ndarray) -> None:
+    rounds, begun = unpinned(pinned)
     for run in runs:
         begun[run] += 1
         rounds.observer.clear(run)
@@ -142,7 +144,7 @@ class Episodes:
         if states is None:
             states = self.task.source.draw(seeds)
         self.bandits.load(runs, seeds, states)
-        self._restart(self.rounds, runs, self.begun)
+        self._restart(runs)
 
     def regret_curve(self, run: int) -> np.ndarray:
         """Return rounds in the first row and regret in the second, from 0 up to the present."""
@@ -161,7 +163,7 @@ class Episodes:
 
     @functools.cached_property
     def _restart(self) -> Callable[..., None]:
-        return _restart.bind(self.rounds, np.zeros(0, np.int64), self.begun)
+        return bound(_restart, (self.rounds, self.begun), self.begun)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_restart"}

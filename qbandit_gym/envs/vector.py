@@ -9,6 +9,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from qbandit_gym._compiled.pinned import bound
 from qbandit_gym.checks import InputError, one_of, whole_number
 from qbandit_gym.envs.episodes import Episodes
 from qbandit_gym.envs.rendering import METADATA, checked_render_mode
@@ -102,7 +103,7 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     def step(
         self, actions: Any
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        waiting, size, rounds = self._waiting, self.num_envs, self._episodes.rounds
+        waiting, size = self._waiting, self.num_envs
         if not self._started:
             self._require_reset()
         if waiting is not None and self.autoreset_mode is not AutoresetMode.NEXT_STEP:
@@ -115,7 +116,7 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         if not (is_usual and actions.shape == usual.shape and actions.flags.c_contiguous):
             actions = self._cast(actions, waiting)
         rewards, ended, never = np.empty(size), np.empty(size, np.bool_), np.zeros(size, np.bool_)
-        n_ended = self._step(rounds, actions, self._bounds, self._left_at_end, rewards, ended)
+        n_ended = self._step(actions, rewards, ended)
         if n_ended < 0:  # the check raises, unless only ended environments got bad actions
             return self.step(self.checked_actions(actions, waiting))
         if waiting is None and not n_ended:
@@ -150,8 +151,8 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
 
     @functools.cached_property
     def _step(self) -> Callable[..., int]:
-        rounds, floats = self._episodes.rounds, np.empty(0)
-        return step_all.bind(rounds, self._actions, self._bounds, 0, floats, self._everyone)
+        state = self._episodes.rounds, self._bounds, self._left_at_end
+        return bound(step_all, state, self._actions, np.empty(0), self._everyone)
 
     def _observe(self) -> np.ndarray:
         if self.render_mode == "human":

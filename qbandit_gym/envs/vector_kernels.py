@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from qbandit_gym._compiled import kernel
+from qbandit_gym._compiled.pinned import Pinned, unpinned
 from qbandit_gym._compiled.random import stream_key
-from qbandit_gym.envs.episodes import Rounds, prepare
+from qbandit_gym.envs.episodes import prepare
 from qbandit_gym.problems.arms import Arms
 from qbandit_gym.seeds import Salt
 
@@ -23,15 +24,9 @@ def action_bounds(arms: Arms) -> tuple[float, float]:
 
 
 @kernel
-def step_all(
-    rounds: Rounds,
-    actions: np.ndarray,
-    bounds: tuple[float, float],
-    left_at_end: int,
-    rewards: np.ndarray,
-    ended: np.ndarray,
-) -> int:
+def step_all(pinned: Pinned, actions: np.ndarray, rewards: np.ndarray, ended: np.ndarray) -> int:
     """Step the runs that have not ended. Return how many end now; with -1, none was stepped."""
+    rounds, bounds, left_at_end = unpinned(pinned)
     n_valid = 0
     for i in range(actions.size):
         n_valid += (bounds[0] <= actions.flat[i]) & (actions.flat[i] <= bounds[1])

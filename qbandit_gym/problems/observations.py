@@ -148,7 +148,8 @@ def _new_statistics(problem: Problem, observation: str, runs: int) -> Any:
         return RunningKet(np.zeros((runs, dim), np.complex128), np.zeros(runs))
     size = dim**2 - 1
     estimates, covariances = np.zeros((runs, size)), np.zeros((runs, size, size))
-    return LeastSquares(estimates, covariances, np.zeros((2, dim**2)), fixed_if(dim, 2))
+    sizes = fixed_if(dim, 2), fixed_if(dim**2, 4)
+    return LeastSquares(estimates, covariances, np.zeros((2, dim**2)), *sizes)
 
 
 def new_forgetting(problem: Problem, runs: int) -> Forgetting:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qbandit_gym._compiled import Size, compiled, size_of
+from qbandit_gym._compiled.hints import held
 from qbandit_gym.quantum.basis import write_coordinates
 from qbandit_gym.quantum.vectors import inner
 
@@ -103,6 +104,7 @@ class LeastSquares(NamedTuple):
     covariances: np.ndarray  # (runs, dim² - 1, dim² - 1)
     work: np.ndarray  # (2, dim²)
     dim: Size
+    square: Size
 
     def clear(self, run: int, out: np.ndarray) -> None:
         size = size_of(self.dim) ** 2 - 1
@@ -116,8 +118,9 @@ class LeastSquares(NamedTuple):
         dim = size_of(self.dim)
         size, stretch = dim * dim - 1, dim / (dim - 1)
         estimate, covariance = self.estimates[run], self.covariances[run]
-        write_coordinates(ket, dim, self.work[0])
-        direction, gain = self.work[0, 1:], self.work[1]
+        coordinates, gain = held(self.work[0], self.square), held(self.work[1], self.square)
+        write_coordinates(ket, dim, coordinates)
+        direction = coordinates[1:]
         # With Bloch vectors of length 1 for pure states, the reward's mean is
         # 1/dim + direction · estimate / stretch.
         surprise, spread = (0.5 + 0.5 * value - 1.0 / dim) * stretch, 1.0

@@ -1,11 +1,14 @@
 """Finite arms: each state is tabulated, and a round is one uniform number and one look-up."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qbandit_gym._compiled import Size, compiled, kernel, size_of
+from qbandit_gym._compiled.pinned import Pinned, bound, unpinned
 from qbandit_gym._compiled.random import uniform
 from qbandit_gym.problems.arms.finite import BornRule, FiniteArms
 from qbandit_gym.problems.problem import Problem
@@ -136,9 +139,8 @@ def _new_follower(arms: FiniteArms, tabulator: Tabulator) -> Follower:
 
 
 @kernel(nogil=True)
-def _tabulate(
-    tabulator: Tabulator, tables: np.ndarray, width: Size, runs: np.ndarray, chances: np.ndarray
-) -> None:
+def _tabulate(pinned: Pinned, runs: np.ndarray, chances: np.ndarray) -> None:
+    tabulator, tables, width = unpinned(pinned)
     for i in range(len(runs)):
         tabulator.fill(tables, width, runs[i], chances[min(i, len(chances) - 1)])
 
@@ -167,5 +169,12 @@ class FiniteLoader:
         self.engine = FiniteEngine(table, outcomes.width, streams, regret, motion)
 
     def load(self, runs: np.ndarray, states: np.ndarray) -> None:
-        engine = self.engine
-        _tabulate(self._tabulator, engine.table, engine.width, runs, self._arms.chances(states))
+        self._tabulate(runs, np.ascontiguousarray(self._arms.chances(states), np.float64))
+
+    @functools.cached_property
+    def _tabulate(self) -> Callable[..., None]:
+        state = self._tabulator, self.engine.table, self.engine.width
+        return bound(_tabulate, state, np.zeros(0, np.int64), self.engine.table)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_tabulate"}
