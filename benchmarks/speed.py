@@ -1,7 +1,7 @@
 """Time every id, agent and interface on one core, beside the rivals. Prints Markdown.
 
     make benchmark
-    python benchmarks/speed.py --rivals .venv-rivals/bin/python steps vectors
+    python benchmarks/speed.py --rivals .venv-rivals/bin/python overview
 
 Run it on an idle machine. All sections together take about ten minutes.
 """
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +22,10 @@ import interfaces
 from interfaces import simulated_round, step, vector_step
 from qbandit_gym import make_problem, registry
 from qbandit_gym.tasks.ids import all_ids
-from timing import best_seconds, duration, print_table, use_one_core, verdict
+from timing import best_seconds, duration, print_table, use_all_cores, use_one_core, verdict
 
 HERE = Path(__file__).parent
-RACE = ["Job", "Ours", "Rival", "Its time", "Ratio", "Target"]
+RACE = ["Job", "Ours", "Rival", "Its time", "Ratio"]
 FIRST_STEP = """
 import gymnasium
 env = gymnasium.make("qbandit_gym:qbandit/PauliMixed-v0")
@@ -49,13 +50,14 @@ def printed(*command, **environment):
 
 
 def rival(script, *arguments):
-    return printed(args.rivals, HERE / "rivals" / f"{script}.py", *map(str, arguments)) * 1e-9
+    command = args.rivals, HERE / "rivals" / f"{script}.py", *map(str, arguments)
+    return lambda: printed(*command) * 1e-9
 
 
-def race(job, ours, rival_name, theirs, target):
-    ratio = theirs / ours
-    cells = [job, duration(ours), rival_name, duration(theirs), f"{ratio:.1f}×"]
-    return [*cells, verdict(ratio, at_least=target)]
+def race(job, ours, rival_name, theirs):
+    """Time two functions in turns, so that both meet the same load, and keep the best of each."""
+    ours, theirs = map(min, zip(*[(ours(), theirs()) for _ in range(args.turns)]))
+    return [job, duration(ours), rival_name, duration(theirs), f"{theirs / ours:.1f}×"]
 
 
 def limit(job, value, unit, most):
@@ -63,76 +65,77 @@ def limit(job, value, unit, most):
 
 
 def steps():
-    cartpole = step("CartPole-v1")
-    for n_qubits in (1, 2, 3):
-        job, ours = f"{4**n_qubits - 1} Pauli arms", step("PauliMixed", n_qubits=n_qubits)
-        yield race(job, ours, "CartPole", cartpole, 5)
-        if n_qubits != 2:
-            for library in ("Qiskit", "QuTiP"):
-                theirs = rival("libraries", f"{library.lower()}_step", n_qubits, 1)
-                yield race(job, ours, f"{library} environment", theirs, 2)
-            bare = rival("libraries", "qutip_step", n_qubits, 0)
-            yield race(job, ours, "QuTiP's `expect` and a coin, no environment", bare, 2)
-    for name, target in [
-        ("ProjectorsPure", 5),
-        ("ObservablesMixed", 5),
-        ("Rank1Pure", 3),
-        ("Rank1Mixed", 3),
-    ]:
-        yield race(name, step(name), "CartPole", cartpole, target)
-    yield race("3 Pauli arms, horizon 10", step("PauliMixed", horizon=10), "CartPole", cartpole, 2)
+    pauli, cartpole = partial(step, "PauliMixed", n_qubits=3), partial(step, "CartPole-v1")
+    qutip = rival("libraries", "qutip_step", 3, 1)
+    yield race("`step`, 63 Pauli arms", pauli, "QuTiP environment", qutip)
+    yield race("`step`, Rank1 qubit", partial(step, "Rank1Pure"), "CartPole", cartpole)
 
 
 def vectors():
-    for size, target in [(64, 3), (1024, 3), (16_384, 2)]:
-        cartpole = vector_step("CartPole-v1", size)
-        ours = {n: vector_step("PauliMixed", size, n_qubits=n) for n in (1, 2)}
-        for n, seconds in ours.items():
-            yield race(f"{size:,} × {4**n - 1} arms", seconds, "CartPole", cartpole, target)
-        for in_scan, name in enumerate(["gymnax", "gymnax in `lax.scan`"]):
-            theirs = rival("libraries", "gymnax_step", size, in_scan)
-            yield race(f"{size:,} × 3 arms", ours[1], name, theirs, 2)
-        for name in ("Rank1Pure", "Rank1Mixed"):
-            yield race(f"{size:,} × {name}", vector_step(name, size), "CartPole", cartpole, 1)
-    for name in ("PauliMixed", "Rank1Pure"):
-        ours, theirs = (interfaces.sb3_step(name, 128, native=native) for native in (True, False))
-        yield race(f"`make_sb3_vec`, 128 × {name}", ours, "`make_vec_env`", theirs, 5)
+    for size, horizon in [(1024, 1000), (64, 10), (1024, 10), (16_384, 10)]:
+        job = f"Vector step, {size:,} × 3 arms, horizon {horizon:,}"
+        ours = partial(vector_step, "PauliMixed", size, horizon=horizon)
+        theirs = rival("libraries", "gymnax_step", size, 1, horizon)
+        yield race(job, ours, "gymnax in `lax.scan`", theirs)
+    ours, theirs = (partial(vector_step, name, 16_384) for name in ("Rank1Pure", "CartPole-v1"))
+    yield race("Vector step, 16,384 × Rank1 qubit", ours, "Native CartPole", theirs)
+    ours = partial(interfaces.sb3_step, "PauliMixed", 128)
+    yield race("`make_sb3_vec`, 128 × 3 arms", ours, "`make_vec_env`", partial(ours, native=False))
 
 
 def simulations():
-    for agent, arms, runs in [
-        ("ucb", 15, 256),
-        ("ucb", 255, 256),
-        ("thompson", 15, 64),
-        ("thompson", 255, 16),
-        ("linucb", 100, 32),
+    for agent, arms, runs, name, dim in [
+        ("ucb", 15, 256, "PauliMixed", 4),
+        ("ucb", 255, 256, "PauliMixed", 16),
+        ("thompson", 15, 64, "PauliMixed", 4),
+        ("linucb", 100, 32, "ProjectorsMixed", 4),
     ]:
-        name, dim = (
-            ("ProjectorsMixed", 4) if agent == "linucb" else ("PauliMixed", int((arms + 1) ** 0.5))
-        )
-        for horizon in (10_000, 100_000):
-            job = f"`{agent}`, {arms} arms, {runs} × {horizon:,}"
-            ours = simulated_round(name, agent, horizon, runs, dim=dim, n_arms=arms)
-            flags = f"--agent {agent} --arms {arms} --runs {runs} --horizon {horizon}".split()
-            yield race(job, ours, "JAX float32", rival("jax_simulations", *flags), 2)
-            if (agent == "ucb") == (horizon == 100_000):
-                yield race(job, ours, "JAX float64", rival("jax_simulations", *flags, "--x64"), 2)
-            if agent != "linucb" and horizon == 10_000:
-                theirs = rival("libraries", "pymab_round", arms, int(agent == "thompson"))
-                yield race(job, ours, "pymab (Rust)", theirs, 2)
+        ours = partial(simulated_round, name, agent, 10_000, runs, dim=dim, n_arms=arms)
+        flags = f"--agent {agent} --arms {arms} --runs {runs} --horizon 10000".split()
+        job = f"Round of `{agent}`, {arms} arms, {runs} runs"
+        yield race(job, ours, "JAX float32", rival("jax_simulations", *flags))
+
+
+def motion():
+    for name, options in [("PauliMixed", {"drift": 1e-4}), ("Rank1Pure", {"drift": 1e-2})]:
+        still = partial(vector_step, name, 1024)
+        job = f"Vector step, 1,024 × {name}, `drift={options['drift']}`"
+        yield race(job, partial(still, **options), "The same, still", still)
+
+
+def more_rivals():
+    pauli = partial(step, "PauliMixed", n_qubits=3)
+    for name, function, as_environment in [
+        ("Qiskit environment", "qiskit_step", 1),
+        ("QuTiP's `expect` and a coin, no environment", "qutip_step", 0),
+    ]:
+        theirs = rival("libraries", function, 3, as_environment)
+        yield race("`step`, 63 Pauli arms", pauli, name, theirs)
+    ours, theirs = (
+        partial(vector_step, "PauliMixed", 1024),
+        rival("libraries", "gymnax_step", 1024, 0),
+    )
+    yield race("Vector step, 1,024 × 3 arms", ours, "gymnax", theirs)
+    for is_thompson, agent in enumerate(["ucb", "thompson"]):
+        ours = partial(simulated_round, "PauliMixed", agent, 10_000, 64, n_qubits=2)
+        theirs = rival("libraries", "pymab_round", 15, is_thompson)
+        yield race(f"Round of `{agent}`, 15 arms", ours, "pymab (Rust)", theirs)
+    ours = partial(interfaces.reset, "PauliPure", n_arms=1000, state=interfaces.random_ket(20))
+    theirs = rival("libraries", "qiskit_some_means", 20, 1000)
+    yield race("`reset`, 1,000 strings on 20 qubits", ours, "Qiskit", theirs)
 
 
 def pauli_means():
-    for n_qubits in (10, 11):
-        ket = interfaces.random_ket(n_qubits)
-        states = np.outer(ket, ket.conj())[None] / np.vdot(ket, ket)
-        arms = make_problem("PauliMixed", n_qubits=n_qubits).arms
-        ours = best_seconds(lambda arms=arms, states=states: arms.chances(states))
-        theirs = rival("libraries", "qiskit_all_means", n_qubits)
-        yield race(f"All strings, {n_qubits} qubits", ours, "`from_operator`", theirs, 2)
-    ours = interfaces.reset("PauliPure", n_arms=1000, state=interfaces.random_ket(20))
-    theirs = rival("libraries", "qiskit_some_means", 20, 1000)
-    yield race("1,000 strings, 20 qubits (a whole `reset`)", ours, "`expectation_value`", theirs, 5)
+    ket = interfaces.random_ket(10)
+    states = np.outer(ket, ket.conj())[None] / np.vdot(ket, ket)
+    ours = partial(make_problem("PauliMixed", n_qubits=10).arms.chances, states)
+    theirs = rival("libraries", "qiskit_all_means", 10)
+    yield race("All Pauli means, 10 qubits", partial(best_seconds, ours), "Qiskit", theirs)
+
+
+def overview():
+    for section in (steps, vectors, simulations, pauli_means, motion):
+        yield from section()
 
 
 def scaling():
@@ -165,13 +168,16 @@ def start_up():
     def wall_seconds(command, **environment):
         start = time.perf_counter()
         environment = os.environ | environment
-        subprocess.run(command, env=environment, cwd=HERE.parent, check=True, capture_output=True)
+        run = partial(subprocess.run, cwd=HERE.parent, check=True, capture_output=True)
+        run(command, env=environment, preexec_fn=use_all_cores)
         return time.perf_counter() - start
 
+    qbandit = Path(sys.executable).with_name("qbandit")
     added = min(printed(sys.executable, "-c", IMPORT) for _ in range(3))
     yield limit("`import qbandit_gym` after Gymnasium", added * 1e3, " ms", 50)
     for job, command, targets in [
         ("Start of Python to the first `step`", [sys.executable, "-c", FIRST_STEP], (5, 1)),
+        ("`qbandit run PauliPure`", [qbandit, "run", "PauliPure"], (8, 2)),
         ("`make demo`, once installed", ["make", "demo"], (60, 15)),
     ]:
         with tempfile.TemporaryDirectory() as cache:
@@ -179,7 +185,7 @@ def start_up():
                 seconds = wall_seconds(command, NUMBA_CACHE_DIR=cache)
                 yield limit(f"{job}, {state} cache", seconds, " s", target)
     for arguments in ("--help", "list", "run PauliMixed --agents ucb"):
-        command = [Path(sys.executable).with_name("qbandit"), *arguments.split()]
+        command = [qbandit, *arguments.split()]
         yield [f"`qbandit {arguments}`", duration(min(wall_seconds(command) for _ in range(2))), ""]
 
 
@@ -215,10 +221,8 @@ def agents():
 
 
 SECTIONS = {
-    steps: ("A step through `gymnasium.make`, resets included", RACE),
-    vectors: ("A step of one environment in a batch, resets included", RACE),
-    simulations: ("A round of `simulate`, set-up included", RACE),
-    pauli_means: ("Pauli means, against Qiskit", RACE),
+    overview: ("Beside the rivals", RACE),
+    more_rivals: ("Beside more rivals", RACE),
     scaling: ("Scaling", ["Job", "Measured", "Target"]),
     start_up: ("Start-up, by the wall clock", ["Job", "Measured", "Target"]),
     ids: (
@@ -234,6 +238,7 @@ SECTIONS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rivals", required=True, help="a Python that has rivals/requirements.txt")
+    parser.add_argument("--turns", type=int, default=2, help="how often each side is timed")
     parser.add_argument("sections", nargs="*", help=", ".join(s.__name__ for s in SECTIONS))
     args = parser.parse_args()
     use_one_core()

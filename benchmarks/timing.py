@@ -11,6 +11,12 @@ def use_one_core() -> None:
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
+def use_all_cores() -> None:
+    """Undo `use_one_core`."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, range(os.cpu_count() or 1))
+
+
 def best_seconds(job: Callable[[], object], repeats: int = 5) -> float:
     """Return the least CPU time that `job` takes, after one call that compiles and warms up."""
     job()

@@ -72,14 +72,14 @@ def qiskit_some_means(n_qubits: int, count: int) -> float:
     return best_seconds(lambda: [state.expectation_value(string) for string in strings], 1)
 
 
-def gymnax_step(num_envs: int, in_scan: int) -> float:
+def gymnax_step(num_envs: int, in_scan: int, horizon: int = 1000) -> float:
     """A step of gymnax's two-armed bandit, called from Python or from inside `lax.scan`."""
     import gymnax
     import jax
 
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     env, params = gymnax.make("BernoulliBandit-misc")
-    params = params.replace(max_steps_in_episode=1000)
+    params = params.replace(max_steps_in_episode=horizon)
     key, steps = jax.random.key(0), max(50, 100_000 // num_envs)
     _, start = jax.vmap(env.reset, (0, None))(jax.random.split(key, num_envs), params)
     actions = jax.random.randint(key, (steps, num_envs), 0, 2)
