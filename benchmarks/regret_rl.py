@@ -1,6 +1,6 @@
 """Regret of the RL learners beyond the short-horizon track: python benchmarks/regret_rl.py
 
-It takes about eight minutes on one core. Name contestants to run only those.
+It takes about six minutes on one core. Name contestants to run only those.
 """
 
 import argparse
@@ -17,8 +17,8 @@ TABLES = {  # runs, contestants, and each column's id and options
         1000,
         (*TRAINED, "auto", "discounted-thompson", "ucb", "random"),
         {
+            "Still": ("PauliPure", {"horizon": 1000}),
             "drift=0.001": ("PauliPure", {"horizon": 1000, "drift": 1e-3}),
-            "still": ("PauliPure", {"horizon": 1000}),
         },
     ),
     "Learning online, horizon 100": (

@@ -62,7 +62,7 @@ def finish(ax: Axes, title: str, x_label: str, y_label: str) -> None:
     handles, labels = ax.get_legend_handles_labels()
     is_ours = isinstance(figure, ColumnFigure)
     columns = 1 + (is_ours and statistics.median(map(len, labels or [""])) <= letters / 2)
-    labels = [textwrap.fill(each, letters // columns, break_on_hyphens=False) for each in labels]
+    labels = [textwrap.fill(each, letters // columns) for each in labels]
     style: dict[str, Any] = {"fontsize": 0.875 * size, "frameon": False, "handlelength": 1.8}
     if is_ours:
         style |= {"loc": "upper center", "bbox_to_anchor": (0.46, 0), "borderaxespad": 4}

@@ -25,9 +25,9 @@ Styles = Mapping[str, Mapping[str, Any]]  # by agent, who looks the same in ever
 
 
 def styles_for(agents: Iterable[str]) -> Styles:
-    colours, dashes = matplotlib.color_sequences["tab10"], ("-", "--", "-.")
+    colours, dashes = matplotlib.color_sequences["tab10"], ("-", "--", "-.", ":")
     return {
-        agent: {"color": colours[place % 10], "linestyle": dashes[place // 10 % 3]}
+        agent: {"color": colours[place % 10], "linestyle": dashes[place // 10 % 4]}
         for place, agent in enumerate(agents)
     }
 
@@ -91,7 +91,9 @@ def draw_bounds(ax: Axes, bounds_by_x: Mapping[int, Sequence[Any]]) -> None:
 
     An upper bound takes the colour of its agent's curve, which must be drawn first.
     """
-    colours = {str(line.get_label()).split(",")[0]: line.get_color() for line in ax.get_lines()}
+    colours = {
+        str(line.get_label()).split(", slope")[0]: line.get_color() for line in ax.get_lines()
+    }
     points: dict[tuple[str, str, str | None], list[tuple[int, float]]] = {}
     for x, bounds in bounds_by_x.items():
         for bound in bounds:

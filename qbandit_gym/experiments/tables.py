@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from qbandit_gym.play.scores import METRICS
 
 NOT_PLAYED = "–"
-_PAGE_LETTERS, _COLUMN_LETTERS = 66, 13
+_PAGE_LETTERS, _HEAD_LETTERS = 72, 13
 _IN_LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {sign: f"{{{sign}}}" for sign in "[*"}  # after a row's end they would be its options
@@ -34,7 +34,8 @@ class Table(NamedTuple):
         rows = self._marked(_latex_text, r"\textbf{{{}}}")
         rows[0] = [_stacked(head) for head in self.rows[0]]
         room = _PAGE_LETTERS - max(len(row[0]) for row in self.rows[1:])
-        tabulars, step = [], max(room // _COLUMN_LETTERS, 1)
+        unbroken = [*" ".join(self.rows[0][1:]).split(), *(c for r in self.rows[1:] for c in r[1:])]
+        tabulars, step = [], max(room // (max(map(len, unbroken)) + 3), 1)
         for start in range(1, len(rows[0]), step):
             cells = _aligned([[row[0], *row[start : start + step]] for row in rows])
             header, *body = (" & ".join(row) + r" \\" for row in cells)
@@ -59,7 +60,7 @@ def _latex_text(text: str) -> str:
 
 
 def _stacked(head: str) -> str:
-    lines = [*map(_latex_text, textwrap.wrap(head, _COLUMN_LETTERS, break_long_words=False))]
+    lines = [*map(_latex_text, textwrap.wrap(head, _HEAD_LETTERS, break_long_words=False))]
     return r"\shortstack[r]{" + r"\\".join(lines) + "}" if len(lines) > 1 else "".join(lines)
 
 

@@ -22,6 +22,7 @@ _SIZES = {
     "n_arms": ("arms", ("n_arms", "paulis", "projectors", "observables")),
     "dim": ("dimension", ("dim", "n_qubits")),
 }
+_ABOVE = 1.001  # at exactly 1,000, Matplotlib rounds a logarithm down, and crowds in a tick
 # For an agent's name and an option: by the text of its other options, the label at each value.
 Grids = dict[tuple[str, str], dict[str, dict[float, str]]]
 
@@ -180,7 +181,7 @@ def _spread(contest: Contest, styles: plots.Styles) -> Axes:
     everything = np.concatenate(list(finals.values()))
     typical = np.percentile(everything[everything > 0], 10) if everything.any() else 0
     if everything.max() > 30 * typical:
-        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(typical)), linscale=0.8)
+        ax.set_xscale("symlog", linthresh=_ABOVE * 10 ** np.floor(np.log10(typical)), linscale=0.8)
         ax.set_xlim(0.8 * everything.min() or -typical / 20, 1.2 * everything.max())
     canvas.add_ticks(ax.xaxis, 3)
     return ax
@@ -201,7 +202,7 @@ def _ranking(contest: Contest, ranked: Sequence[Standing], styles: plots.Styles)
     # Linear around the leader's close rivals, and logarithmic out to those far behind.
     close = max(ranked[0].mean, excesses[-1].mean / 1e4, *(-each.low for each in excesses))
     if excesses[-1].mean > 30 * close:
-        ax.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(close)))
+        ax.set_xscale("symlog", linthresh=_ABOVE * 10 ** np.ceil(np.log10(close)))
         ax.autoscale_view()
     canvas.add_ticks(ax.xaxis, 3)
     return ax

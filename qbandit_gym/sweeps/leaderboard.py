@@ -17,7 +17,6 @@ from qbandit_gym.theory import optimum
 
 FILE_NAME = "leaderboard.md"
 _BASELINE, _DELEGATOR, _ALL = "random", "auto", "all"
-_PROBLEMS_IN_A_TABLE = 4
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -104,21 +103,17 @@ def tables(contests: Sequence[Contest]) -> list[Table]:
     """Return the scores by capability, then the regret on each problem."""
     overall, details = [], []
     for board in boards(contests):
-        problems = board.groups[_ALL]
-        if len(problems) > 1:
+        if len(board.groups[_ALL]) > 1:
             header = [f"{name} ({len(group)})" for name, group in board.groups.items()]
             rows = {agent: [*starmap(_percent, row)] for agent, row in board.scores.items()}
             overall.append(_table(f"{board.arms}: % of random play's regret", header, rows))
-        for start in range(0, len(problems), _PROBLEMS_IN_A_TABLE):
-            columns: dict[str, dict[str, str]] = {}
-            for contest in problems[start : start + _PROBLEMS_IN_A_TABLE]:
-                columns |= _columns(contest)
-            agents = [
-                a for a in ("optimum", *board.scores) if any(a in c for c in columns.values())
-            ]
+        for name, group in [*board.groups.items()][len(board.groups) > 1 :]:
+            columns = {head: each for c in group for head, each in _columns(c).items()}
+            played = {agent for column in columns.values() for agent in column}
+            agents = [agent for agent in ("optimum", *board.scores) if agent in played]
             rows = {a: [column.get(a, NOT_PLAYED) for column in columns.values()] for a in agents}
-            title = f"{board.arms}{', continued' if start else ''}: regret, and its share"
-            details.append(_table(title, [*columns], rows))
+            subject = board.arms if name == _ALL else f"{board.arms}, {name}"
+            details.append(_table(f"{subject}: regret, and its share", [*columns], rows))
     return overall + details
 
 
@@ -154,8 +149,8 @@ def _columns(contest: Contest) -> dict[str, dict[str, str]]:
             excesses[agent] = f"{100 * (mean / least - 1):.0f} ± {100 * sem / least:.0f}"
     if not least:
         return {contest.name(): regrets}
-    above = f"% above the optimum, {contest.name(without=('horizon',))}"
-    return {contest.name(): {"optimum": f"{least:.3f}"} | regrets, above: excesses}
+    regrets["optimum"] = f"{least:.3f}"
+    return {contest.name(): regrets, f"% above {least:.3f}": excesses}
 
 
 def _percent(share: float, sem: float) -> str:

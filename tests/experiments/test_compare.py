@@ -97,7 +97,8 @@ def test_tables_put_the_best_and_its_ties_in_bold():
 
 def test_a_wide_table_is_cut_to_fit_a_page():
     latex = compare("PauliPure", ["random"] * 5, runs=2, horizons=range(1, 7)).to_latex()
-    assert re.findall(r"begin{tabular}{(\w+)}", latex) == ["lrrrr", "lr"]
+    columns = re.findall(r"begin{tabular}{l(r+)}", latex)
+    assert len(columns) > 1 and "".join(columns) == "r" * 5
 
 
 @pytest.mark.parametrize(

@@ -217,7 +217,7 @@ def test_the_leaderboard_scores_anyones_agent_by_capability(desk, command, monke
     assert ["Agent", "all (2)", "exploration (1)", "noise (1)"] in rows
     for agent in ("ucb", "ucb, tuned"):
         mixed, pure = (100 * means[agent] / means["random"]).dropna()
-        overall, detailed = (row[1:] for row in rows if row[:1] == [agent])
+        overall, detailed, _ = (row[1:] for row in rows if row[:1] == [agent])
         shares = [f"{share:.2f}" for share in (np.sqrt(mixed * pure), pure, mixed)]
         assert [cell.partition(" ±")[0] for cell in overall] == shares
         assert detailed[0].endswith(f"({pure:.1f}%)")
