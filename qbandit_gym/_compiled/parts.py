@@ -19,7 +19,7 @@ Target = TypeVar("Target", bound=Callable[..., Any])
 IS_INTERPRETED = bool(numba.config.DISABLE_JIT)
 # Reference counting of the arrays in a state would cost more than a whole round does.
 OPTIONS = {"error_model": "numpy"} | shortcuts.options(_nrt=False, no_cfunc_wrapper=True)
-PART_OPTIONS = OPTIONS | {"forceinline": True} | shortcuts.link_only()
+PART_OPTIONS = OPTIONS | {"forceinline": True, "fastmath": False} | shortcuts.link_only()
 taught: set[Any] = set()  # the functions that Numba may call in this process
 _class_names: collections.Counter[str] = collections.Counter()
 
@@ -63,6 +63,7 @@ def teach(code: Any) -> None:
         is_guest = not is_ours(code)
         options = PART_OPTIONS | shortcuts.options(_nrt=allocates or is_guest)
         register_jitable(**options | {"forceinline": inline, "boundscheck": is_guest})(code)
+        shortcuts.share_between_callers(code)
         taught.add(code)
 
 

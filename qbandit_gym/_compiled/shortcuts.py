@@ -88,6 +88,26 @@ def forget(functions: Iterable[Any]) -> bool:
     return True
 
 
+class _ForAnyCaller(dict[Any, Any]):
+    """Numba's key for a compiled function ends in the options of the one that called it."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(key[:3])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(key[:3], value)
+
+
+def share_between_callers(function: Any) -> None:
+    """Have the function that was just registered, with options of its own, compiled only once."""
+    with contextlib.suppress(ImportError, AttributeError):
+        from numba.core.typing.templates import builtin_registry
+
+        template = builtin_registry.functions[-1]
+        if template.key is function and template._impl_cache == {}:
+            template._impl_cache = _ForAnyCaller()
+
+
 class _NoMachineCode:
     """Stands in for the code generator, which has nothing to load."""
 

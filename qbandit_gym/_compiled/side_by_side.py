@@ -14,7 +14,7 @@ from typing import Any
 
 from qbandit_gym._compiled.kernels import Kernel, claims
 
-_MOST_PROCESSES = 4  # each takes a second to start, and 300 MB
+_MOST_PROCESSES = 4  # each takes a second to start, and up to 400 MB
 
 
 def compile_ahead(calls: Iterable[tuple[Kernel, tuple[Any, ...]]], processes: int) -> None:
