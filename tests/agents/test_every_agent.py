@@ -21,7 +21,7 @@ FINITE_AGENTS = registry.names_that_can_play(make_problem("ObservablesMixed"))
 
 
 def test_every_agent_is_covered():
-    assert {pair.values[0] for pair in PAIRS} == set(AGENTS) and len(AGENTS) == 20
+    assert {pair.values[0] for pair in PAIRS} == set(AGENTS) and len(AGENTS) == 21
 
 
 @pytest.mark.parametrize(("agent", "name", "options"), PAIRS)
