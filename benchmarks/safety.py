@@ -44,7 +44,8 @@ def observables(label: str, matrices: list[Any], state: Any = None) -> Case:
 
 def lopsided() -> Iterator[Case]:
     for dim, level, lead in itertools.product((2, 16), (0.1, 0.5, 0.8, 0.97), (-0.1, 0.03, 0.2)):
-        mean = min(level + lead, 1)
+        if (mean := level + lead) > 1:
+            continue
         state = ket_with(dim, {0: mean, 1: 1 - mean})
         yield observables(
             f"{level}·I, projector {mean:.2f}, dim {dim}",

@@ -22,7 +22,7 @@ WAYS = (0.0, 0.3, 0.8, 1.0)  # from the leader to the top: where Thompson's regr
 MOST_COSTED = 32  # arms; of more, a sample
 # The allowance is FREE plus a multiple of that regret, less our own. The multiple is smaller near
 # the leader, where an arm has many occasions to be left.
-FREE, NEAR_MULTIPLE, FAR_MULTIPLE, LEAST_MULTIPLE = 2.5, 1.2, 1.9, 0.7
+FREE, NEAR_MULTIPLE, FAR_MULTIPLE, LEAST_MULTIPLE = 2.5, 1.0, 1.9, 0.6
 FREE_BUDGET = 1.5
 _EDGE = 1e-9
 

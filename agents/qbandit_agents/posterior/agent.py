@@ -87,7 +87,7 @@ class Posterior(Agent):
         if not state.has_moved[0]:
             bring_spare_to_present(state.tracker)
             evidence = evidence_of(state.history)
-            if not state.tracker.refutes_still(-1, -least_misfit(evidence)):
+            if not state.tracker.refutes_still(-1, -least_misfit(evidence), state.is_pooled(0)):
                 return estimate_from_counts(evidence, rank, confidence, may_blame)
         return estimate_from_tracker(state.tracker, rank, confidence)
 

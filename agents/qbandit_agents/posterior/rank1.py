@@ -22,6 +22,7 @@ from qbandit_gym.problems.problem import Problem
 from qbandit_gym.quantum.vectors import inner
 
 POWER_ITERATIONS = 6
+REST = 0.04  # of the shots so far: how long the chain waits while the tracker's short batches play
 
 
 @compiled
@@ -30,6 +31,7 @@ class Rank1Posterior(NamedTuple):
 
     tracker: KetTracker
     has_moved: np.ndarray
+    rests_until: np.ndarray
     chains: Chain
     history: SettingHistory
     totals: np.ndarray  # shots so far
@@ -46,17 +48,22 @@ class Rank1Posterior(NamedTuple):
         self.tracker.start(run, mix(key))
         motions = self.tracker.motions
         self.has_moved[run] = motions.rate(run) + motions.hazard(run) > 0.0
-        self.history.sizes[run] = 0
+        self.history.sizes[run] = self.rests_until[run] = 0
         self.totals[run], self.fits[run] = 0.0, math.inf
 
     def choose(self, run: int, rounds_played: int) -> tuple[np.ndarray, int]:
-        if not self.has_moved[run]:
-            self.tracker.close_batch(run)
+        tracker = self.tracker
+        if not self.has_moved[run] and self.totals[run] >= self.rests_until[run]:
+            tracker.close_batch(run)
             choice = self.choose_by_chain(run, rounds_played)
-            self.has_moved[run] = self.tracker.refutes_still(run, self.fits[run])
-            if not (self.has_moved[run] or self.tracker.suspects_drift(run, self.centre)):
+            self.has_moved[run] = tracker.refutes_still(run, self.fits[run], self.is_pooled(run))
+            if not (self.has_moved[run] or tracker.suspects_drift(run, self.centre)):
                 return choice
-        return self.tracker.choose(run, rounds_played)
+            self.rests_until[run] = (1.0 + REST) * self.totals[run]
+        return tracker.choose(run, rounds_played)
+
+    def is_pooled(self, run: int) -> bool:
+        return self.history.sizes[run] == len(self.history.distances)
 
     @compiled(inline=False)
     def choose_by_chain(self, run: int, rounds_played: int) -> tuple[np.ndarray, int]:
@@ -86,7 +93,8 @@ class Rank1Posterior(NamedTuple):
             chain, fit = self.chains.spare_copy(run), 0.0
             for _ in range(2):  # the first draws lag behind data that came since the last choice
                 fit = self.draw_kets(chain, run)[0]
-            if not self.tracker.refutes_still(np.uint64(len(self.fits)), fit):  # type: ignore[arg-type]
+            spare: Any = np.uint64(len(self.fits))
+            if not self.tracker.refutes_still(spare, fit, self.is_pooled(run)):
                 write_action(self.centre, size_of(chain.dim), self.tracker.actions[-1])
 
     @compiled(inline=False)
@@ -145,6 +153,7 @@ def new_rank1_posterior(
     return Rank1Posterior(
         tracker=tracker,
         has_moved=np.zeros(runs, np.bool_),
+        rests_until=np.zeros(runs),
         chains=new_chains(runs, dim, problem.rank, capacity, doubt),
         history=new_history(problem, runs, capacity),
         totals=np.zeros(runs),

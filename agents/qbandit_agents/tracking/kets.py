@@ -107,13 +107,16 @@ class KetTracker(NamedTuple):
         fidelity = abs(inner(self.centres[run, leader], ket, self.dim)) ** 2
         return leader > 0 or 1.0 - fidelity > 3.0 * self.beliefs[run, leader, INFIDELITY]
 
-    def refutes_still(self, run: int, fit: float) -> bool:
+    def refutes_still(self, run: int, fit: float, is_pooled: bool) -> bool:
         """Tell whether a moving account foretold the shots better than a still state fits them.
 
         `fit` is that state's log-likelihood, less that of the observed frequencies. However wrong
         the filters are, they beat the true state by a factor e^x with chance at most e^-x.
+        A fit to pooled records cannot be compared, and then the leading account decides.
         """
         motions = self.motions
+        if is_pooled and motions.leaders[run] > 0:
+            return True
         is_moving = motions.leaders[run] > 0 or motions.jumps[run] > 0.0
         return is_moving and motions.evidence[run] - self.tallies[run, BEST_FIT] > fit + 3.0
 
