@@ -1,7 +1,7 @@
 """Linear algebra on short rows, eight floats at a time.
 
 LLVM's checks before a vectorised loop cost more than a short row does. So rows are padded with
-zeros to whole lanes, and sums are taken in one fixed order, which gives the same bits everywhere.
+zeros to whole lanes, and sums are taken in one fixed order, whatever the size of the batch.
 """
 
 import math

@@ -72,13 +72,16 @@ def test_evaluate_policy_learns_anew_in_each_episode_of_one_environment():
 def test_a_gymnasium_loop_that_drops_the_state(mode):
     envs = make_vec("PauliPure", 2, horizon=30, state=[1, 0], autoreset_mode=mode)
     agent, (observations, _), regrets = UCB(envs), envs.reset(seed=0), []
+    agent.reset(seed=0)
     for step in range(100):
         if step == 10:
             observations, _ = envs.reset(seed=[None, 3], options={"reset_mask": [False, True]})
         observations, _, terminated, _, info = envs.step(agent.predict(observations)[0])
         if terminated[1]:
             regrets.append(info.get("final_info", info)["regret"][1])
-    assert regrets[0] == plain_regret(UCB, make("PauliPure", horizon=30, state=[1, 0]), 3)
+    third_seed = words(seed_array(0), Salt.NEXT_EPISODE, 3)[0, 2].item()
+    env = make("PauliPure", horizon=30, state=[1, 0])
+    assert regrets[0] == plain_regret(UCB, env, 3, third_seed)
     assert 2 <= min(regrets) <= max(regrets) < 16
 
 

@@ -1,0 +1,57 @@
+"""Photons lost at the lab page's drifting polariser: python benchmarks/lab_drift.py
+
+`dither` is tuned on other seeds. It takes about two minutes on one core.
+"""
+
+import itertools
+
+import numpy as np
+from scipy import stats
+
+from qbandit_agents import Auto, Dither
+from qbandit_gym import make_problem, simulate
+from qbandit_gym.tasks.options import make_task
+from tune_baselines import tuned
+
+PHOTONS, DRIFT, MIN_SHOTS, RUNS, TUNING_RUNS = 100_000, 1e-6, 50, 100, 6
+PROBLEM = make_problem("Rank1Pure", horizon=PHOTONS, readout_error=0.01)
+
+
+def align(agent, seed):
+    """Return the photons lost and the settings used. The plates are taken as exact."""
+    rng = np.random.default_rng(seed)
+    kicks = rng.normal(0, np.sqrt(DRIFT / 2), (PHOTONS, 4)).view(complex)
+    light = np.array([0.6, 0.48 + 0.64j]) + kicks.cumsum(axis=0)
+    light /= np.linalg.norm(light, axis=1, keepdims=True)
+    agent.reset(seed=seed)
+    lost = settings = 0
+    while agent.rounds_left:
+        action, photons = agent.ask(min_shots=MIN_SHOTS)
+        kets = light[-agent.rounds_left :][:photons]
+        chances = abs(kets @ PROBLEM.arms.decode(action).conj()) ** 2
+        passed = rng.binomial(1, 0.01 + 0.98 * chances).sum()
+        agent.tell(action, counts={1: passed, 0: photons - passed})
+        lost, settings = lost + (1 - chances).sum(), settings + 1
+    return lost, settings
+
+
+def tuning_loss(agent):
+    return sum(align(agent, RUNS + seed)[0] for seed in range(TUNING_RUNS))
+
+
+def main():
+    grid = itertools.product((0.07, 0.1, 0.14, 0.2), (0.02, 0.04, 0.08, 0.16), (30, 100, 300, 1000))
+    rivals = [Dither(PROBLEM, probe=probe, step=step, settling=s) for probe, step, s in grid]
+    for agent in (Auto(PROBLEM), min(rivals, key=tuning_loss), Dither(PROBLEM)):
+        runs = [align(agent, seed) for seed in range(RUNS)]
+        (lost, settings), sem = np.mean(runs, axis=0), stats.sem(runs)[0]
+        print(f"{agent!r:48}{lost:6.0f} ± {sem:3.0f} lost, {settings:.0f} settings")
+
+    # A setting for each photon is too slow for the loop above, so the simulator drifts instead.
+    task = make_task("Rank1Pure", horizon=PHOTONS, readout_error=0.01, drift=DRIFT)
+    result = simulate(task, tuned(task, 50, "dither", {"probe": 0.1, "step": 0.02}), RUNS)
+    print(f"{result.agent:48}{result.mean() / 0.98:6.0f} ± {result.sem() / 0.98:3.0f} lost, singly")
+
+
+if __name__ == "__main__":
+    main()
