@@ -40,7 +40,7 @@ def tuning_loss(agent):
 
 
 def main():
-    grid = itertools.product((0.07, 0.1, 0.14, 0.2), (0.02, 0.04, 0.08, 0.16), (30, 100, 300, 1000))
+    grid = itertools.product((0.1, 0.14, 0.2), (0.005, 0.01, 0.02, 0.03), (300, 1000, 3000, 10_000))
     rivals = [Dither(PROBLEM, probe=probe, step=step, settling=s) for probe, step, s in grid]
     for agent in (Auto(PROBLEM), min(rivals, key=tuning_loss), Dither(PROBLEM)):
         runs = [align(agent, seed) for seed in range(RUNS)]
@@ -48,9 +48,12 @@ def main():
         print(f"{agent!r:48}{lost:6.0f} ± {sem:3.0f} lost, {settings:.0f} settings")
 
     # A setting for each photon is too slow for the loop above, so the simulator drifts instead.
-    task = make_task("Rank1Pure", horizon=PHOTONS, readout_error=0.01, drift=DRIFT)
-    result = simulate(task, tuned(task, 50, "dither", {"probe": 0.1, "step": 0.02}), RUNS)
-    print(f"{result.agent:48}{result.mean() / 0.98:6.0f} ± {result.sem() / 0.98:3.0f} lost, singly")
+    options = {"horizon": PHOTONS, "readout_error": 0.01, "drift": DRIFT}
+    task = make_task("Rank1Pure", **options)
+    dither = simulate(task, tuned(task, 50, "dither", {"probe": 0.1, "step": 0.02}), RUNS)
+    for result in (simulate("Rank1Pure", "auto", RUNS, declare=False, **options), dither):
+        lost, sem = result.mean() / PROBLEM.noise_scale, result.sem() / PROBLEM.noise_scale
+        print(f"{result.agent:48}{lost:6.0f} ± {sem:3.0f} lost, with no least batch")
 
 
 if __name__ == "__main__":
