@@ -13,7 +13,7 @@ from qbandit_gym import make_problem, simulate
 from qbandit_gym.tasks.options import make_task
 from tune_baselines import tuned
 
-PHOTONS, DRIFT, MIN_SHOTS, RUNS, TUNING_RUNS = 100_000, 1e-6, 50, 100, 6
+PHOTONS, DRIFT, MIN_SHOTS, RUNS = 100_000, 1e-6, 50, 100
 PROBLEM = make_problem("Rank1Pure", horizon=PHOTONS, readout_error=0.01)
 
 
@@ -35,14 +35,15 @@ def align(agent, seed):
     return lost, settings
 
 
-def tuning_loss(agent):
-    return sum(align(agent, RUNS + seed)[0] for seed in range(TUNING_RUNS))
+def best_few(agents, count, seeds):
+    return sorted(agents, key=lambda agent: sum(align(agent, seed)[0] for seed in seeds))[:count]
 
 
 def main():
     grid = itertools.product((0.1, 0.14, 0.2), (0.005, 0.01, 0.02, 0.03), (300, 1000, 3000, 10_000))
     rivals = [Dither(PROBLEM, probe=probe, step=step, settling=s) for probe, step, s in grid]
-    for agent in (Auto(PROBLEM), min(rivals, key=tuning_loss), Dither(PROBLEM)):
+    (best,) = best_few(best_few(rivals, 8, range(1000, 1005)), 1, range(2000, 2030))
+    for agent in (Auto(PROBLEM), best):
         runs = [align(agent, seed) for seed in range(RUNS)]
         (lost, settings), sem = np.mean(runs, axis=0), stats.sem(runs)[0]
         print(f"{agent!r:48}{lost:6.0f} ± {sem:3.0f} lost, {settings:.0f} settings")
