@@ -1,7 +1,7 @@
 """The README's table: python benchmarks/regret_headline.py
 
 Each rival is tuned as in tune_baselines.py, and all are then scored on another seed. It takes
-about four minutes on one core.
+about five minutes on one core.
 """
 
 from qbandit_gym import registry, simulate
