@@ -34,7 +34,8 @@ def default_lineup(
     for name in (name for name in wanted if name in names):
         # A search ends when it is sure, however long its horizon.
         seconds = 0.0 if identifies else runs * sum(nanoseconds(name, t) for t in tasks) / 1e9
-        if not times or sum(times) + seconds <= max(_SECONDS, 2.5 * times[0]):
+        spent = 0.0 if name == "auto" else sum(times)  # it gives way only if it is slow by itself
+        if not times or spent + seconds <= max(_SECONDS, 2.5 * times[0]):
             playing.append(name)
             times.append(seconds)
         else:
@@ -50,7 +51,7 @@ def nanoseconds(name: str, task: Task) -> float:
     is_pauli = problem.arms.kind == "Pauli"
     table = 4 * (arms + state_size) + (not is_pauli) * arms * state_size
     changes = rounds * min(1.0, 20 * math.sqrt(problem.drift) + problem.jumps)
-    shared = (3 + changes) * table + state_size * problem.rank / 4 + 6 * rounds
+    shared = (2 + changes) * table + state_size * problem.rank / 8 + 4 * rounds
     span = min(arms or math.inf, dim**2)  # the dimension of a linear model
     model = 0.0 if problem.arms.orthogonal else span * (span + arms)
     if arms and model < 2**17:  # it fits in the cache
@@ -60,14 +61,14 @@ def nanoseconds(name: str, task: Task) -> float:
             shared + 150 * arms + (600 + 15 * min(arms, 1000)) * (math.sqrt(rounds) + changes / 4)
         )
     a_round = {
-        "auto": (15_000 if dim <= 8 else 120) * dim**2 / math.sqrt(rounds),
+        "auto": (22_000 if dim <= 8 else 120) * dim**2 / math.sqrt(rounds),
         "random": 0 if arms else 15 * dim + state_size,
         "thompson": 30 + 3 * arms,
         "kl-ucb": 130,
         "pls": 10 * dim**3 / rounds,
         "linucb-vn": 60,
         "linucb": model if arms else 100 * model,
-        "linear-thompson": 4 * arms + (model if arms else 8 * model),
+        "linear-thompson": 4 * arms + (model if arms else 3 * model),
         "phased-elimination": model * span / rounds,
         "sliding-window-ucb": 30,
         "discounted-thompson": 50 + 10 * arms,
