@@ -60,17 +60,17 @@ class Rounds(NamedTuple):
 
     def play(self, run: int, action: Any) -> float:
         """Play the round that `prepare` began, and return its reward."""
-        ket = self.kets[run]
-        self.engine.advance(run, self.horizon - self.left[run])
+        ket, left = self.kets[run], self.left[run] - 1
+        self.engine.advance(run, self.horizon - left - 1)
         setting = _aim(self.engine, run, action, ket)
         self.last_gaps[run] = setting[0]
         outcome = self.engine.fire(run, setting)
-        self.left[run] -= 1
+        self.left[run] = left
         if self.curves.shape[1]:
             self.note_regret(run)
-        value = self.outcomes.value(action, outcome)
-        self.observer.record(run, action, ket, value, self.left[run] / self.horizon)
-        return self.outcomes.reward(action, outcome)
+        value, reward = self.outcomes.value(action, outcome), self.outcomes.reward(action, outcome)
+        self.observer.record(run, action, ket, value, left / self.horizon)
+        return reward
 
     def note_regret(self, run: int) -> None:
         """Keep a point of the curve if one is due. Point 0 holds their count and the next round."""

@@ -61,6 +61,7 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self._actions = problem.arms.empty_actions(self.num_envs)
         self._bounds = action_bounds(problem.arms)
         self._everyone = np.ones(self.num_envs, np.bool_)
+        self._nobody = ~self._everyone
         self._waiting: np.ndarray | None = None  # the runs that have ended, if there are any
         self._next_seeds = np.zeros(self.num_envs, np.uint64)
         self._started = False
@@ -103,7 +104,7 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     def step(
         self, actions: Any
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        waiting, size = self._waiting, self.num_envs
+        waiting, nobody = self._waiting, self._nobody
         if not self._started:
             self._require_reset()
         if waiting is not None and self.autoreset_mode is not AutoresetMode.NEXT_STEP:
@@ -115,7 +116,7 @@ class QuantumBanditVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         is_usual = type(actions) is np.ndarray and actions.dtype is usual.dtype
         if not (is_usual and actions.shape == usual.shape and actions.flags.c_contiguous):
             actions = self._cast(actions, waiting)
-        rewards, ended, never = np.empty(size), np.empty(size, np.bool_), np.zeros(size, np.bool_)
+        rewards, ended, never = np.empty(self.num_envs), nobody.copy(), nobody.copy()
         n_ended = self._step(actions, rewards, ended)
         if n_ended < 0:  # the check raises, unless only ended environments got bad actions
             return self.step(self.checked_actions(actions, waiting))

@@ -42,8 +42,8 @@ def observation_space(slices: dict[str, slice]) -> spaces.Box:
 
 
 def _show_arm(action: int, size: int, ket: np.ndarray, out: np.ndarray) -> None:
-    for digit in range(size):
-        out[digit] = _SIGNS[action & 1]
+    for digit in range(np.uint64(size)):
+        out[digit] = _SIGNS[np.uint64(action & 1)]
         action >>= 1
 
 
@@ -106,9 +106,10 @@ class Observer(NamedTuple):
         """Take in a round: a Rank1 action's unit `ket`, and the reward scaled to [-1, 1]."""
         row, size = self.rows[run], size_of(self.action_size)
         _show_action(action, size, ket, row)
-        row[size], row[size + 1] = value, time_left
-        self.statistics.add(run, action, ket, value, row[size + 2 :])
-        self.memory.after_round(self.statistics, run, row[size + 2 :])
+        row[np.uint64(size)], row[np.uint64(size + 1)] = value, time_left
+        rest = row[np.uint64(size + 2) :]
+        self.statistics.add(run, action, ket, value, rest)
+        self.memory.after_round(self.statistics, run, rest)
 
 
 def pulls_of(observer: Observer, runs: Any) -> np.ndarray:
