@@ -14,7 +14,7 @@ from qbandit_gym.seeds import Salt
 # Set in every seed that a vector environment derives, and in none that `simulate` evaluates on.
 TOP_BIT = np.uint64(2**63)
 _NEXT_EPISODE = int(Salt.NEXT_EPISODE)
-_LOOK_AHEAD = 48  # runs, which take longer to play than a fetch from memory does
+_BLOCK = 48  # runs, which take longer to prepare than a fetch from memory does
 
 
 def action_bounds(arms: Arms) -> tuple[float, float]:
@@ -33,17 +33,16 @@ def step_all(pinned: Pinned, actions: np.ndarray, rewards: np.ndarray, ended: np
     if n_valid < actions.size:
         return -1
     n_ended = 0
-    for ahead in range(len(actions) + _LOOK_AHEAD):
-        if ahead < len(actions):
-            prepare(rounds, ahead, actions[ahead])
-        if ahead < _LOOK_AHEAD:
-            continue
-        run: Any = np.uint64(ahead - _LOOK_AHEAD)
-        is_playing = rounds.left[run] > left_at_end
-        rewards[run] = rounds.play(run, actions[run]) if is_playing else 0.0
-        has_ended = is_playing and rounds.left[run] == left_at_end
-        ended[run] = has_ended
-        n_ended += has_ended
+    for first in range(0, len(actions), _BLOCK):
+        runs: Any = range(np.uint64(first), np.uint64(min(first + _BLOCK, len(actions))))
+        for run in runs:
+            prepare(rounds, np.int64(run), actions[run])
+        for run in runs:
+            is_playing = rounds.left[run] > left_at_end
+            rewards[run] = rounds.play(run, actions[run]) if is_playing else 0.0
+            has_ended = is_playing and rounds.left[run] == left_at_end
+            ended[run] = has_ended
+            n_ended += has_ended
     return n_ended
 
 

@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -66,3 +67,12 @@ def test_random_arms_are_uniform():
 def test_random_projectors_are_haar_and_unrelated_to_a_state_with_the_same_seed():
     gaps = simulate("Rank1Pure", "random", runs=5000, horizon=1, dim=3).regret[:, 0]
     assert stats.kstest(1 - gaps, stats.beta(1, 2).cdf).pvalue > 0.001
+
+
+@pytest.mark.parametrize("n_arms", [2, 3, 8, 9, 16, 17])
+def test_runs_that_take_turns_choose_as_they_do_alone(n_arms):
+    options = {"n_qubits": 3, "n_arms": n_arms, "horizon": 300, "record": ["actions"]}
+    together, alone = (
+        simulate("PauliMixed", "ucb", 4, workers=workers, **options).actions for workers in (1, 4)
+    )
+    np.testing.assert_array_equal(together, alone)
