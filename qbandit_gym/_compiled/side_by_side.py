@@ -39,7 +39,7 @@ def _feed_a_process(jobs: list[Any]) -> None:
                     break  # the caller has come this far
                 process.stdin.write(pickle.dumps((kernel, arguments)))
                 process.stdin.flush()
-                process.stdout.peek(1)
+                process.stdout.peek(1)  # type: ignore[attr-defined]
         process.kill()
 
 

@@ -85,7 +85,7 @@ class BayesIndexState(NamedTuple):
         leader = -1.0
         for arm in range(n_arms):
             if not self.is_like_previous(run, arm):
-                leader = max(leader, min(self.scaled(arm, self.index(run, arm)), 1.0))
+                leader = max(leader, min(self.scaled(arm, self.index_of(run, arm)), 1.0))
         has_changed = abs(leader - guard.terms[run, LEADER]) > 0.1 * (1.0 - leader)
         if played >= rounds[NEXT_REVIEW] or has_changed:
             guard.terms[run, LEADER] = leader
@@ -130,7 +130,7 @@ class BayesIndexState(NamedTuple):
             self.indices.update(run, arm, self.score(run, arm))
 
     @compiled(inline=False)
-    def index(self, run: int, arm: int) -> float:
+    def index_of(self, run: int, arm: int) -> float:
         """Return the index of the arm's belief, as a fraction of its range."""
         p, flips, worth = self.beliefs.posterior(run, arm)
         ageing = self.fading.blur(run) * flips + self.fading.motions.hazard(run)
@@ -140,8 +140,8 @@ class BayesIndexState(NamedTuple):
     @compiled(inline=False)
     def score(self, run: int, arm: int) -> float:
         """Return the larger of the belief's index and the guard's, raised above zero."""
-        guarded = self.guard.index(run, arm, self.beliefs, self.rounds[run, AHEAD])
-        return 2.0 + self.scaled(arm, max(self.index(run, arm), guarded))
+        guarded = self.guard.index_of(run, arm, self.beliefs, self.rounds[run, AHEAD])
+        return 2.0 + self.scaled(arm, max(self.index_of(run, arm), guarded))
 
 
 @compiled

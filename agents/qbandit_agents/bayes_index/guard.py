@@ -48,7 +48,7 @@ class Guard(NamedTuple):
     own_costs: np.ndarray  # (runs, arms or none): each arm's part of it, at the second way
     horizon: float
 
-    def index(self, run: int, arm: int, beliefs: Beliefs, rounds: float) -> float:
+    def index_of(self, run: int, arm: int, beliefs: Beliefs, rounds: float) -> float:
         """Return the guard's index, as a fraction of the arm's range, with `rounds` at stake."""
         pulls, total, worth = beliefs.shots.summary(run, arm)
         width, top = max(self.widths[arm], _EDGE), self.terms[run, LEADER]

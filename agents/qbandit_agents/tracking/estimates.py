@@ -1,6 +1,7 @@
 """The estimate of a state that may have moved."""
 
 import copy
+from typing import Any
 
 import numpy as np
 
@@ -22,17 +23,18 @@ DRAWS, MOST_ENTRIES = 1024, 2**22  # of all the samples together
 # The filter does not know its own rate of drift exactly, so its infidelity is off by a factor.
 LOG_FACTOR_MEAN, LOG_FACTOR_SPREAD = 0.25, 0.3
 SURE_MISSES = 7.0  # put down to noise, before the estimate says that there is some
+_ONLY: Any = np.uint64(0)  # the one run
 
 
 @kernel
 def _catch_up(fading: Fading) -> None:
-    fading.close_batch(np.uint64(0))
-    fading.fade(np.uint64(0))
+    fading.close_batch(_ONLY)
+    fading.fade(_ONLY)
 
 
 @kernel
 def bring_spare_to_present(tracker: KetTracker) -> None:
-    tracker.write_recommendation(np.uint64(0))
+    tracker.write_recommendation(_ONLY)
 
 
 def estimate_from_fading(

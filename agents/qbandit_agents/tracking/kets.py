@@ -137,7 +137,7 @@ class KetTracker(NamedTuple):
     @compiled(inline=False)
     def write_recommendation(self, run: int) -> None:
         """Bring the spare row to the present of `run`, and leave the best action there."""
-        spare = np.uint64(len(self.streams) - 1)
+        spare: Any = np.uint64(len(self.streams) - 1)
         self.motions.copy_run(spare, run)
         copy_into(self.centres[spare], self.centres[run])
         copy_into(self.beliefs[spare], self.beliefs[run])

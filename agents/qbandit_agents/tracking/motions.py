@@ -100,7 +100,7 @@ class Motions(NamedTuple):
 def copy_into(target: np.ndarray, source: np.ndarray) -> None:
     keep_small()
     for i in range(source.size):
-        target.flat[i] = source.flat[i]  # type: ignore[call-overload]
+        target.flat[i] = source.flat[i]
 
 
 @compiled(inline=False)
