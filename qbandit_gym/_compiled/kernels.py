@@ -76,9 +76,8 @@ class Kernel:
     def missing(self, *args: Any) -> tuple[str, Any] | None:
         """If another process could spare us compiling: a name, and the arguments of `compile`."""
         roots = classes_in(args)
-        if IS_INTERPRETED or fingerprint(args) in self._entry_points:
-            return None
-        if not all(map(is_ours, roots)):
+        is_kept = all(map(is_ours, roots)) and not IS_INTERPRETED
+        if not is_kept or fingerprint(args) in self._entry_points:
             return None
         signature = tuple(map(numba.typeof, args))
         function = self._named(signature, roots, None)

@@ -30,17 +30,18 @@ def default_lineup(
     if identifies:
         wanted = ["auto", "random", *_FOR_IDENTIFYING[:2]]
         reasons |= dict.fromkeys(_FOR_ANY_STATE, "for a low regret")
-    playing, times, runs = [], [], whole_number("runs", runs, 1)
+    times: dict[str, float] = {}
+    runs, budget = whole_number("runs", runs, 1), _SECONDS
     for name in (name for name in wanted if name in names):
         # A search ends when it is sure, however long its horizon.
         seconds = 0.0 if identifies else runs * sum(nanoseconds(name, t) for t in tasks) / 1e9
-        spent = 0.0 if name == "auto" else sum(times)  # it gives way only if it is slow by itself
-        if not times or spent + seconds <= max(_SECONDS, 2.5 * times[0]):
-            playing.append(name)
-            times.append(seconds)
+        budget = budget if times else max(budget, 2.5 * seconds)
+        spent = 0.0 if name == "auto" else sum(times.values())  # it yields only if slow by itself
+        if spent + seconds <= budget:
+            times[name] = seconds
         else:
             reasons[name] = "too slow at this size"
-    playing.sort(key=lambda name: name == "auto")  # where a second core begins to compile
+    playing = sorted(times, key=lambda name: name == "auto")  # a second core compiles the last
     return playing, {name: reasons[name] for name in names if name not in playing}
 
 
