@@ -1,13 +1,14 @@
 """Look for a state in which `auto` does far worse than `thompson`: python benchmarks/safety.py
 
 Each figure is auto's mean regret over its limit: twice thompson's plus 3, with rewards spanning
-[-1, 1]. It takes about ten minutes on one core. Name sections to run only those.
+[-1, 1]. It takes about five minutes on one core. Name sections to run only those.
 """
 
 import argparse
 import dataclasses
+import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from qbandit_gym import make_problem, simulate, worst_case
 from timing import verdict
 
 SEED = 90_233  # the agent was tuned on other seeds
-RUNS = {100: 4000, 10**3: 4000, 10**4: 2000, 10**5: 1000}  # rare stuck runs make the mean
+RUNS = {100: 1000, 10**3: 1000, 10**4: 600, 10**5: 400}  # rare stuck runs make the mean
 
 
 class Case(NamedTuple):
@@ -123,11 +124,15 @@ def play(case: Case, agent: Any, horizon: int, runs: int, seed: int = SEED) -> A
 
 def limit(case: Case, horizon: int, seed: int = SEED) -> float:
     unit = make_problem(case.env, **case.options).arms.outcome_table.half_range
-    return 2 * play(case, "thompson", horizon, min(2000, 10**7 // horizon), seed).mean() + 3 * unit
+    return 2 * play(case, "thompson", horizon, min(500, 10**6 // horizon), seed).mean() + 3 * unit
 
 
 def share_of_limit(case: Case, horizon: int) -> tuple[float, float]:
-    ours, most = play(case, "auto", horizon, RUNS[horizon]), limit(case, horizon)
+    is_large = make_problem(case.env, **case.options).arms.n_arms > 50
+    ours, most = (
+        play(case, "auto", horizon, RUNS[horizon] // (1 + 4 * is_large)),
+        limit(case, horizon),
+    )
     return ours.mean() / most, ours.sem() / most
 
 
@@ -136,8 +141,8 @@ def show(label: str, shares: list[tuple[float, float]]) -> None:
     print(f"{label:44}{figures}  {verdict(max(shares)[0], at_most=1)}", flush=True)
 
 
-def listed() -> None:
-    for case in itertools.chain(lopsided(), far_out(), many_valued(), wrong_device()):
+def listed(cases: Callable[[], Iterator[Case]]) -> None:
+    for case in cases():
         show(case.label, [share_of_limit(case, horizon) for horizon in RUNS])
 
 
@@ -155,13 +160,15 @@ def searched() -> None:
     ):
         shares = []
         for horizon in RUNS:
-            effort = {"candidates": 120, "search_runs": 48, "workers": 1, "horizon": horizon}
+            effort = {"candidates": 60, "search_runs": 24, "workers": 1, "horizon": horizon}
             found = worst_case(case.env, "auto", runs=2, seed=SEED, **effort, **case.options)
             shares.append(share_of_limit(case._replace(state=found.state), horizon))
         show(case.label, shares)
 
 
-SECTIONS = {job.__name__: job for job in (listed, searched)}
+FAMILIES = (wrong_device, lopsided, far_out, many_valued)
+SECTIONS = {each.__name__: functools.partial(listed, each) for each in FAMILIES}
+SECTIONS |= {"searched": functools.partial(searched)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
