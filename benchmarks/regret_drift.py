@@ -133,7 +133,8 @@ def seconds(env: str, agent: str, runs: int, **options: Any) -> tuple[float, Any
 
 
 def dimensions() -> None:
-    ucb = seconds("PauliPure", "ucb", 256, n_qubits=2, horizon=10**4)[0] / 10**4
+    timings = [seconds("PauliPure", "ucb", 256, n_qubits=2, horizon=10**4) for _ in range(3)]
+    ucb = min(taken for taken, _ in timings) / 10**4
     for drift in (1e-6, 1e-4):
         rounds = seconds("Rank1Pure", "auto", 3, horizon=10**6, drift=drift)[0] / ucb
         print(

@@ -1,7 +1,7 @@
 """Look for a state in which `auto` does far worse than `thompson`: python benchmarks/safety.py
 
 Each figure is auto's mean regret over its limit: twice thompson's plus 3, with rewards spanning
-[-1, 1]. It takes about five minutes on one core. Name sections to run only those.
+[-1, 1]. It takes about ten minutes on one core. Name sections to run only those.
 """
 
 import argparse
@@ -128,11 +128,9 @@ def limit(case: Case, horizon: int, seed: int = SEED) -> float:
 
 
 def share_of_limit(case: Case, horizon: int) -> tuple[float, float]:
-    is_large = make_problem(case.env, **case.options).arms.n_arms > 50
-    ours, most = (
-        play(case, "auto", horizon, RUNS[horizon] // (1 + 4 * is_large)),
-        limit(case, horizon),
-    )
+    n_arms = make_problem(case.env, **case.options).arms.n_arms
+    effort = 20 if n_arms == 2 and horizon > 1000 else 1 if n_arms <= 50 else 0.2
+    ours, most = play(case, "auto", horizon, int(effort * RUNS[horizon])), limit(case, horizon)
     return ours.mean() / most, ours.sem() / most
 
 
