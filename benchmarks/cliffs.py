@@ -1,6 +1,6 @@
 """Walk `auto` through neighbouring sizes of every kind of arms: python benchmarks/cliffs.py
 
-It takes three minutes. A cliff shows as a line whose time, batches or regret are far from its
+A cliff shows as a line whose time, batches or regret are far from its
 neighbours'.
 """
 

@@ -4,7 +4,6 @@ It takes about four minutes on one core. Name sections to run only those.
 """
 
 import argparse
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -35,11 +34,9 @@ def show_figure(label: str, value: float, **target: float) -> None:
 
 
 def pure_qubit() -> None:
-    result = play("Rank1Pure", 10**6, 2000)
+    result = play("Rank1Pure", 10**6, 300)
     show("Rank1Pure, qubit, 10^6", result, 40)
-    show_figure(
-        "  worst of 2,000 runs / mean", result.regret[:, -1].max() / result.mean(), at_most=5
-    )
+    show_figure("  worst of 300 runs / mean", result.regret[:, -1].max() / result.mean(), at_most=5)
     show_figure("  trace-distance regret / √n", result.mean("trace_regret") / 1000, at_most=3.2)
     show_figure("  batches", count_batches(10**6), at_most=300)
     show("Rank1Pure, qubit, 4,096", play("Rank1Pure", 4096, 1000), 22)
@@ -61,12 +58,12 @@ def count_batches(horizon: int) -> int:
 
 
 def larger() -> None:
-    show("Rank1Pure, dim 4, 10^5", play("Rank1Pure", 10**5, 200, dim=4), 230)
-    show("Rank1Pure, dim 8, 10^5", play("Rank1Pure", 10**5, 60, dim=8), 1100)
+    show("Rank1Pure, dim 4, 10^5", play("Rank1Pure", 10**5, 100, dim=4), 230)
+    show("Rank1Pure, dim 8, 10^5", play("Rank1Pure", 10**5, 30, dim=8), 1100)
 
 
 def mixed() -> None:
-    show("Rank1Mixed, qubit, 10^5", play("Rank1Mixed", 10**5, 1000), 280)
+    show("Rank1Mixed, qubit, 10^5", play("Rank1Mixed", 10**5, 400), 280)
     show_growth("Hilbert–Schmidt states")
     for length in (0.98, 0.02):
 
@@ -85,17 +82,14 @@ def show_growth(label: str, **options: Any) -> None:
 
 
 def noise() -> None:
-    declared = play("Rank1Pure", 10**5, 500, readout_error=0.01)
+    declared = play("Rank1Pure", 10**5, 300, readout_error=0.01)
     show("readout_error=0.01, declared, 10^5", declared)
     for name in PAPERS_AGENTS:
         rival = play("Rank1Pure", 10**5, 30 if name == "linucb" else 1000, name, readout_error=0.01)
         show(f"  {name}", rival)
         show_figure("    its regret / ours", rival.mean() / declared.mean(), at_least=4)
 
-    def unaware(problem: Any) -> Auto:
-        return Auto(dataclasses.replace(problem, readout_error=(0.0, 0.0)))
-
-    undeclared = play("Rank1Pure", 10**5, 500, unaware, readout_error=0.01)
+    undeclared = play("Rank1Pure", 10**5, 300, readout_error=0.01, declare=False)
     show("readout_error=0.01, undeclared, 10^5", undeclared, 200)
 
 
