@@ -117,3 +117,10 @@ def test_a_lossy_detector_on_a_mixed_state_is_not_passed_over():
 def test_with_no_data_the_bar_holds_every_state():
     assert Posterior(make_problem("Rank1Pure")).estimate().error > 0.97
     assert Posterior(make_problem("PauliMixed")).estimate().error >= 0.5
+
+
+def test_the_bar_is_tight_after_a_long_run_with_few_misses():
+    agent, rng = Posterior(make_problem("Rank1Pure", horizon=10**5)), np.random.default_rng(8)
+    state = density(random_ket(rng, 2))
+    estimate = played(agent, state, rng).estimate()
+    assert trace_distance(estimate.state, state) < estimate.error < 5 / 10**2.5

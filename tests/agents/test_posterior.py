@@ -50,14 +50,16 @@ def test_a_million_rounds_take_at_most_300_batches():
     assert infidelity(agent) < 1e-4
 
 
-def test_it_recovers_from_undeclared_readout_error_unless_told_to_trust():
+def test_it_recovers_from_undeclared_readout_error_even_if_told_to_trust():
     def mean_regret(**options):
         def unaware(problem):
             return Posterior(dataclasses.replace(problem, readout_error=(0.0, 0.0)), **options)
 
         return regrets("Rank1Pure", 10**5, 30, unaware, readout_error=0.01).mean()
 
-    assert mean_regret() < 150 < 300 < mean_regret(doubt=0)
+    assert (
+        max(mean_regret(), mean_regret(doubt=0)) < 150
+    )  # locked on a wrong ket, it loses over 300
 
 
 def test_undeclared_loss_of_half_the_clicks_is_survived_on_mixed_states():

@@ -382,7 +382,7 @@ def test_counts_and_simple_regret_are_kept_loaded_and_drawn(desk, small_pieces):
     assert load("out", per="cell").simple_regret_mean[0] == direct.mean("simple_regret")
     assert "simple_regret_mean" in (desk.path / "out/summary.csv").read_text()
     page = qbandit_gym.report("out", max_problems=1).read_text("utf-8")
-    assert "simple regret curves" in page and ": counts" in page
+    assert "horizon20-simple_regret.pdf" in page and "horizon20-counts.pdf" in page
     assert desk.sweep(**study | {"record": "counts,simple_regret"}).new_runs == 0
     with pytest.raises(InputError, match="keeps nothing of each round"):
         desk.sweep(record=["actions"])

@@ -53,9 +53,9 @@ class Likelihood(NamedTuple):
                 chance += self.entries[i] * theta[self.columns[i]]
             seen = min(max((up + chance) * contrast, _ROUNDING), 1.0 - _ROUNDING)
             hits, misses, shots = counts[m, 0], counts[m, 1], counts[m, 2]
-            if hits > 0.0:
+            if hits > _ROUNDING:  # a resampled count may be so small that its inverse overflows
                 total -= hits * math.log(seen * shots / hits)
-            if misses > 0.0:
+            if misses > _ROUNDING:
                 total -= misses * math.log((1.0 - seen) * shots / misses)
             slope = (misses / (1.0 - seen) - hits / seen) * contrast
             on_up += slope * (1.0 - seen)

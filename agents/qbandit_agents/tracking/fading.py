@@ -85,7 +85,8 @@ class Fading(NamedTuple):
         for arm in range(self.counts.shape[1] if blur > 0.0 else 0):
             kept = 1.0 / (1.0 + blur * self.totals(run, arm)[0] + rounds * decay)
             for outcome in range(self.counts.shape[2]):
-                self.counts[run, arm, outcome] *= kept
+                count = kept * self.counts[run, arm, outcome]
+                self.counts[run, arm, outcome] = count * (count > 1e-12)  # or its inverse overflows
 
     @compiled(inline=False)
     def close_batch(self, run: int) -> bool:
