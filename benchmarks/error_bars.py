@@ -70,6 +70,7 @@ def measure(agent: Posterior, state: np.ndarray, shots: int, runs: int) -> tuple
 
 def main(sizes: list[int], runs: int) -> None:
     print(f"{runs} runs a case. Bar: coverage, size. Arms' intervals: coverage, width. Blames.")
+    print("Last, both coverages over all six cases: with few runs the worst is mostly luck.")
     for n_qubits, env, is_few in itertools.product(sizes, ("Mixed", "Pure"), (True, False)):
         options = {"paulis": few_arms(n_qubits)} if is_few else {"n_qubits": n_qubits}
         agent = Posterior(make_problem(f"Pauli{env}", horizon=10**9, **options))
@@ -82,7 +83,10 @@ def main(sizes: list[int], runs: int) -> None:
             met = [verdict(min(covers, arms_cover), at_least=0.9), verdict(width, at_most=1.5)]
             met += [] if is_few else [verdict(size, at_most=2)]
             label = f"{n_qubits}q {env} {name}, {'few' if is_few else 'all'} arms"
-            figures = f"{covers:.2f} {size:5.2f}   {arms_cover:.2f} {width:.2f}   {blames:.2f}"
+            figures = (
+                f"{covers:.2f} {np.nan if is_few else size:4.2f}   {arms_cover:.2f} {width:.2f}"
+            )
+            figures += f"   {blames:.2f}   {rows[:, 0].mean():.2f} {rows[:, 2].mean():.2f}"
             print(f"{label:30}{figures} ", *met, flush=True)
 
 

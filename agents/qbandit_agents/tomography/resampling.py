@@ -17,6 +17,8 @@ from qbandit_agents.tomography.fit import AMPLITUDES, fit, states_at
 STARTS = 128
 REPEATS = 8  # resamplings for each start
 SPREAD = 1.4  # on the variance of the counts; the bootstrap is too narrow where misses are few
+EXTREME_WEIGHT = 2.0
+SURE_SHARE = 0.1  # of the resamplings, in which an outcome that never came is all but impossible
 FALSE_ALARM = 1e-4  # the chance that the right model is found not to explain the data
 NEAR_BEST = 4.0  # in log-likelihood: a fit further below its rank's best is in a false optimum
 WHITE, KICK = 0.1, 0.05  # amplitudes: of white noise at a start, and of the shake before a refit
@@ -118,7 +120,12 @@ class _Fitter:
         """An outcome that never came gets up to one shot, as in Clopper and Pearson's interval."""
         most = min(1.0, self.dim**2 / max(len(self.counts), 1))
         is_counted = np.c_[np.ones(len(self.counts)), self.is_binary]
-        imagined = self.rng.uniform(0, most, (count, 1, 1)) * is_counted
+        doubts = self.rng.uniform(size=(count, 1, 1))
+        imagined = most * doubts * is_counted
         drawn = self.rng.gamma((self.counts[:, :2] + imagined) / SPREAD, SPREAD)
         shots = np.where(self.is_binary, drawn.sum(axis=2), self.counts[:, 2])
-        return np.dstack([drawn, shots])
+        # The noise of all other records drags an extreme mean inwards, so its own shots weigh more.
+        hits, misses, total = self.counts.T
+        weights = 1 + EXTREME_WEIGHT * ((hits - misses) / total) ** 4 * self.is_binary
+        is_sure = (doubts < SURE_SHARE) & ((hits * misses == 0) & self.is_binary)[:, None]
+        return np.dstack([drawn, shots]) * weights[:, None] * np.where(is_sure, 10, 1)
