@@ -48,7 +48,7 @@ class StateEstimate:
         return f"<{'; '.join(filter(None, parts))}>"
 
 
-MARGIN = 1.1  # resampling alone falls a little short on a qubit, where few counts decide
+MARGIN, FEW_RECORDS = 0.1, 256  # resampling alone falls a little short where few counts decide
 AS_SHOWN = "this is the state as the detector shows it, apart from declared noise"
 TOO_NOISY = "no state of the class explains the data: the source is mixed, or the readout noisy"
 _BLAMED = "no quantum state explains the data, so errors of the detector were fitted and undone"
@@ -72,7 +72,8 @@ def estimate_from_counts(
         # Any of the plain fits could be the truth, so each is moved out as far as the furthest.
         offsets = _distances(plain, state, rank)
         radii.append(_distances(resampled, state, rank) + (offsets.max() - offsets)[:, None])
-    error = min(MARGIN * float(np.quantile(np.concatenate(radii), confidence)), 1.0)
+    margin = 1 + MARGIN * min(FEW_RECORDS / max(len(evidence.counts), 1), 1)
+    error = min(margin * float(np.quantile(np.concatenate(radii), confidence)), 1.0)
     samples = np.concatenate([fits.resampled for fits in found.by_rank]).reshape(-1, *state.shape)
     noise, remark = float(not found.is_in_class), _remark(found, rank)
     return StateEstimate(state, ket, error, confidence, samples, noise, remark, **motion)

@@ -17,7 +17,7 @@ from qbandit_agents.tomography.fit import AMPLITUDES, fit, states_at
 STARTS = 128
 REPEATS = 8  # resamplings for each start
 SPREAD = 1.4  # on the variance of the counts; the bootstrap is too narrow where misses are few
-EXTREME_WEIGHT = 2.0
+EXTREME_WEIGHT, RECORDS_PER_WEIGHT = 2.0, 128
 SURE_SHARE = 0.1  # of the resamplings, in which an outcome that never came is all but impossible
 FALSE_ALARM = 1e-4  # the chance that the right model is found not to explain the data
 NEAR_BEST = 4.0  # in log-likelihood: a fit further below its rank's best is in a false optimum
@@ -126,6 +126,7 @@ class _Fitter:
         shots = np.where(self.is_binary, drawn.sum(axis=2), self.counts[:, 2])
         # The noise of all other records drags an extreme mean inwards, so its own shots weigh more.
         hits, misses, total = self.counts.T
-        weights = 1 + EXTREME_WEIGHT * ((hits - misses) / total) ** 4 * self.is_binary
+        extra = max(EXTREME_WEIGHT, len(total) / RECORDS_PER_WEIGHT)
+        weights = 1 + extra * ((hits - misses) / total) ** 4 * self.is_binary
         is_sure = (doubts < SURE_SHARE) & ((hits * misses == 0) & self.is_binary)[:, None]
         return np.dstack([drawn, shots]) * weights[:, None] * np.where(is_sure, 10, 1)
