@@ -50,7 +50,7 @@ class BayesIndexState(NamedTuple):
             self.review(run, rounds_played)
         arm = self.indices.winner(run)
         shots = BATCH_SHARE * self.fading.totals(run, arm)[0]
-        return arm, 1 + int(min(shots, 0.25 * self.fading.motions.longest_batch(run)))
+        return arm, 1 + int(min(shots, self.fading.longest_batch(run)))
 
     def learn(self, run: int, arm: int, outcome: int, count: int) -> None:
         if arm != self.fading.batches[run, ARM]:

@@ -97,7 +97,7 @@ class FinitePosterior(NamedTuple):
             self.means[arm] = self.events.lowest[arm]
         self.add_means(chain, 1.0)
         best = self.ties.surest(run, self)
-        longest = min(longest, 0.25 * self.fading.motions.longest_batch(run))
+        longest = min(longest, self.fading.longest_batch(run))
         return best, 1 + int(min(self.growth * self.pulls[best], longest))
 
     def recommend(self, run: int) -> int:
@@ -109,18 +109,14 @@ class FinitePosterior(NamedTuple):
         for step in range(-SETTLING_MOVES, AVERAGED_MOVES):
             fit = move(chain, records, 1.0, fit)
             self.add_means(chain, (step >= 0) / AVERAGED_MOVES)
-        first = 0
         for m in range(records.size):
             arm = events.arms[m]
-            if m + 1 == records.size or events.arms[m + 1] != arm:
-                pulls, own = self.pulls[arm], events.lowest[arm]
-                if pulls > 0.0:
-                    for k in range(first, m + 1):
-                        count = self.fading.counts[run, arm, events.outcomes[k]]
-                        own += events.gains[k] * count / pulls
-                    reach = events.gains[m] / math.sqrt(pulls)  # two deviations, at the least
-                    self.means[arm] = min(max(self.means[arm], own - reach), own + reach)
-                first = m + 1
+            is_highest = m + 1 == records.size or events.arms[m + 1] != arm
+            if is_highest and self.pulls[arm] > 0.0:
+                pulls, wins = self.fading.totals(run, arm)
+                own = events.lowest[arm] + events.gains[m] * wins / pulls
+                reach = events.gains[m] / math.sqrt(pulls)  # two deviations, at the least
+                self.means[arm] = min(max(self.means[arm], own - reach), own + reach)
         return self.ties.surest(run, self)
 
     def add_means(self, chain: Chain, share: float) -> None:

@@ -69,6 +69,10 @@ class Fading(NamedTuple):
             wins += self.counts[run, arm, outcome] * self.fractions[arm, outcome]
         return pulls, wins
 
+    def longest_batch(self, run: int) -> float:
+        """A jump takes several batches of one arm to notice, so these are shorter than a ket's."""
+        return 0.25 * self.motions.longest_batch(run)
+
     def blur(self, run: int) -> float:
         motions = self.motions
         return self.blur_per_drift * motions.rate(run) + UNSEEN_JUMPS * motions.hazard(run)
